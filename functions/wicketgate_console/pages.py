@@ -4,19 +4,23 @@ import math
 from collections.abc import Iterable, Mapping
 
 from wicketgate.vault.approvals import LARGEST_VALUE_BYTES, Draft, Request
+from wicketgate.vault.names import spelt_out
 from wicketgate_console.markup import Child, Html, tag
 from wicketgate_console.provider import Person
 
+_ALL_ELSE_STAYS = "Its name, description, tags and policy stay as they are, except that it keeps only the hosts below."
 # The title, what would happen, and the button that makes it so.
 _ACTIONS = {
     "enter_secret": (
         "An agent asks you for a secret",
-        "What you type is stored in the vault. The agent gets a handle with which to use it, within the policy below.",
+        "What you type is stored in the vault. The agent gets a handle with which to use it, within the policy below. "
+        "If its name is taken in the meantime, its ID is added to the name.",
         "Encrypt and store",
     ),
     "overwrite_secret": (
         "An agent asks to replace a secret",
-        "A random value takes the place of the present one. Whatever relies on the present value may stop working.",
+        "A random value takes the place of the present one. Whatever relies on the present value may stop working. "
+        + _ALL_ELSE_STAYS,
         "Replace the secret",
     ),
     "delete_secret": (
@@ -32,7 +36,8 @@ _ACTIONS = {
 }
 _TYPED_REPLACEMENT = (
     "An agent asks you to replace a secret",
-    "What you type takes the place of the present value. Whatever relies on that value may stop working.",
+    "What you type takes the place of the present value. Whatever relies on that value may stop working. "
+    + _ALL_ELSE_STAYS,
     "Encrypt and replace",
 )
 
@@ -88,8 +93,9 @@ def _facts(request: Request, person: Person, now: float) -> Html:
             "Asked by": [_code(request.requester), " (your own identity)" * (request.requester == person.identity)],
             "Through client": request.client and _code(request.client),
             "Vault": _code(request.vault),
-            "Secret": [_code(secret.name), " ", tag("small", secret.id)] if secret else "A new one",
+            "Secret": [_code(spelt_out(secret.name)), " ", tag("small", secret.id)] if secret else "A new one",
             "Version": secret and str(secret.version),
+            "Version in Secrets Manager": secret and secret.source_version,
             "Expires": f"Within {minutes} minute{'s' * (minutes != 1)}",
         }
     )
@@ -97,9 +103,10 @@ def _facts(request: Request, person: Person, now: float) -> Html:
 
 def _agents_words(request: Request) -> Html:
     words: dict[str, Child] = {"Reason": tag("bdi", request.reason) if request.reason else tag("em", "None given")}
-    if draft := request.draft:
+    # A replacement keeps all of these, whatever its draft says.
+    if (draft := request.draft) and not request.secret:
         texts = {
-            "Name": draft.name,
+            "Name": spelt_out(draft.name),
             "Description": draft.description,
             "Tags": ", ".join(draft.tags),
             "Folder": draft.folder_id,

@@ -75,11 +75,11 @@ class Confirm(Arguments):
 
 
 class NewItem(InVault):
-    name: SecretName
+    name: SecretName | None = Field(None, description="For a new secret")
     description: Description = ""
     tags: Tags = ()
     folder_id: FolderId | None = None
-    secret_id: SecretId | None = Field(None, description="To replace that secret")
+    secret_id: SecretId | None = Field(None, description="To replace only that secret's value")
     hosts: Annotated[tuple[HostRule, ...], Field(max_length=32)] | None = Field(
         None, description="Where it may be sent"
     )

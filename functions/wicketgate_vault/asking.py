@@ -53,7 +53,8 @@ def ask(
 
 
 def existing(secret: Secret) -> Existing:
-    return Existing(id=secret.id, name=secret.metadata.name, version=secret.version)
+    source_version = secret.source.version_id if secret.source else None
+    return Existing(id=secret.id, name=secret.metadata.name, version=secret.version, source_version=source_version)
 
 
 def _topic(request: Request) -> tuple[object, ...]:

@@ -79,7 +79,7 @@ def _listed(secret: Secret) -> Listed:
     }
     if metadata.folder_id:
         listed["folderId"] = metadata.folder_id
-    # Names need not be unique, so this is how an agent tells the operator's secret from a namesake.
+    # This is how an agent tells the operator's secret from one that another agent gave a likely name.
     return listed | {"generatedBy": metadata.creator} if metadata.creator else listed
 
 

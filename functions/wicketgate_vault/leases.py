@@ -9,7 +9,8 @@ from wicketgate.tables import Table
 from wicketgate.vault.store import Secret
 from wicketgate_vault.arguments import LONGEST_LEASE_SECONDS
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 has no `edition`, which is then its `secretVersion`."""
 _LIVE = "expiresAt > :now AND attribute_not_exists(revokedAt)"
 
 
@@ -17,6 +18,10 @@ _LIVE = "expiresAt > :now AND attribute_not_exists(revokedAt)"
 class Held:
     secret_id: str
     generation: int
+    edition: str
+
+    def is_for(self, secret: Secret) -> bool:
+        return (self.generation, self.edition) == (secret.metadata.generation, secret.edition)
 
 
 class Leases:
@@ -32,7 +37,7 @@ class Leases:
             "sk": lease_id,
             "v": FORMAT,
             "secretId": secret.id,
-            "secretVersion": secret.version,
+            "edition": secret.edition,
             "generation": secret.metadata.generation,
             "expiresAt": expires,
             "expiration": int(expires) + 1,
@@ -43,8 +48,10 @@ class Leases:
 
     def held(self, owner: Caller, lease_id: str) -> Held | None:
         item = self._table.get(f"leases#{owner.id}", lease_id)
-        live = item and item["expiresAt"] > self._clock() and "revokedAt" not in item
-        return Held(item["secretId"], item["generation"]) if item and live else None
+        if item is None or item["expiresAt"] <= self._clock() or "revokedAt" in item:
+            return None
+        edition = str(item["secretVersion"]) if item["v"] == 1 else item["edition"]
+        return Held(item["secretId"], item["generation"], edition)
 
     def revoke(self, owner: Caller, lease_id: str) -> bool:
         now = round(self._clock(), 3)

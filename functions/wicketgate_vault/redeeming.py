@@ -8,12 +8,14 @@ from wicketgate.errors import ToolError
 from wicketgate.ids import derived_id
 from wicketgate.telemetry import Metric, measure
 from wicketgate.vault.approvals import Action, Case, Decision, Draft, Request
-from wicketgate.vault.store import Secret
+from wicketgate.vault.store import NameTaken, Secret
 from wicketgate_vault import asking, storing
 from wicketgate_vault.results import Outcome
 from wicketgate_vault.service import Service
 
 logger = logging.getLogger(__name__)
+
+_NAME_ROOM = 220
 
 
 def described(secret: Secret) -> Outcome:
@@ -73,8 +75,11 @@ def carry_out(service: Service, call: Call, case: Case) -> Outcome:
 def allowed_secret(service: Service, call: Call, request: Request) -> Secret | None:
     """Grants may have changed since the request was made."""
     secret_id = request.secret.id if request.secret else None
+    if request.draft and secret_id:
+        return storing.replaceable(service, call, secret_id)
     if request.draft:
-        return storing.writable(service, call, request.vault, request.draft.name, secret_id)[1]
+        storing.may_create(call, request.vault, request.draft.name)
+        return None
     if request.action == "break_glass_reveal":
         return revealable(service, call, str(secret_id))
     return service.find(call, "secrets:delete", str(secret_id))
@@ -91,9 +96,13 @@ def _store(
     else:
         value = storing.generate(draft)
     # Stored first, so that a typed value is never lost. The write's condition is what makes the approval single-use.
-    stored = storing.store(
-        service, call, request.vault, current or derived_id("sec", request.token), draft, value, None
-    )
+    new_id = derived_id("sec", request.token)
+    try:
+        stored = storing.store(service, call, request.vault, current or new_id, draft, value, None)
+    except NameTaken:
+        # The name was free when the person was asked. No grant can have foreseen this one, so nobody gains by it.
+        draft = draft.model_copy(update={"name": f"{draft.name[:_NAME_ROOM]} ({new_id})"})
+        stored = storing.store(service, call, request.vault, new_id, draft, value, None)
     with suppress(Exception):
         service.approvals.close(case, "used")
     return stored

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import cast
 
 from wicketgate.audit.records import Entry
@@ -14,6 +15,7 @@ from wicketgate.errors import ToolError
 from wicketgate.invoking import Functions
 from wicketgate.settings import Settings
 from wicketgate.vault.approvals import Approvals
+from wicketgate.vault.links import Sources
 from wicketgate.vault.store import Secret, SecretStore, vault_id
 from wicketgate_vault.arguments import ULID
 from wicketgate_vault.leases import Leases
@@ -22,6 +24,11 @@ _ID = rf"(?:sec|lease)_{ULID}"
 HANDLE = re.compile(rf"\{{\{{vault:({_ID})\}}\}}|\A({_ID})\Z", re.IGNORECASE | re.ASCII)
 """Among other text a handle has its braces. Alone, the bare ID will do."""
 MOST_SECRETS_A_CALL = 10
+_MOST_NAMESAKES_SHOWN = 10
+# These never come to a value, so a link's source is not read for them.
+_SCOPES_WITHOUT_SOURCE = ("secrets:read", "secrets:update")
+# A lease or an approval is tied to a link's version, which must then be the latest.
+_SCOPES_THAT_PIN = ("agent:lease:acquire", "secrets:reveal", "secrets:delete")
 
 
 def handle_id(match: re.Match[str]) -> str:
@@ -45,7 +52,7 @@ class Reach:
         return vaults
 
     def includes(self, vault: str, name: str) -> bool:
-        return any(vault in grant.vaults and (grant.secrets is None or name in grant.secrets) for grant in self.grants)
+        return any(grant.covers_secret(vault, name) for grant in self.grants)
 
     def shows(self, secret: Secret) -> bool:
         return secret.metadata.state != "deleted" and self.includes(secret.vault, secret.metadata.name)
@@ -60,6 +67,7 @@ class Service:
         self.approvals = Approvals(settings, clients)
         self.functions = Functions(clients)
         self.outbound = clients.outbound(settings.config.network)
+        self._sources = Sources(settings, clients)
         self._audit = AuditWriter(settings, clients)
 
     def find(self, call: Call, scope: str, secret_id: str) -> Secret:
@@ -69,38 +77,66 @@ class Service:
         if secret is None or not reach.shows(secret):
             call.targets.append(f"secret:{secret_id}")
             raise ToolError("NOT_FOUND", f"There is no secret {secret_id} for your scope {scope}. Try vault_search.")
-        call.targets.extend(secret.targets)
-        if secret.metadata.state == "disabled":
-            raise ToolError("SECRET_DISABLED", f"An operator has disabled {secret_id}.")
-        return secret
+        return self._admitted(call, scope, secret)
+
+    def named(self, call: Call, scope: str, reference: str) -> Secret:
+        """The secret to use for a name, an ID or a handle, a lease's included."""
+        reference = reference.strip()
+        if match := HANDLE.fullmatch(reference):
+            return self._by_id(call, scope, handle_id(match))
+        reach = Reach(call.rights.require(scope))
+        vaults = (vault for vault in reach.vaults if reach.includes(vault, reference))
+        holders = (secret for vault in vaults for secret in self.store.named(vault, reference, call.deadline))
+        found = list(islice(holders, _MOST_NAMESAKES_SHOWN))
+        # The name is not quoted, in case it is a value that was given by mistake.
+        if not found:
+            raise ToolError("NOT_FOUND", f"There is no secret of that name for your scope {scope}. Try vault_search.")
+        if len(found) > 1:
+            ids = ", ".join(secret.id for secret in found)
+            raise ToolError("INVALID_ARGUMENT", f"Several secrets have that name. Give the ID of one: {ids}.")
+        return _without_lease(self._admitted(call, scope, found[0]))
 
     def resolve(self, call: Call, scope: str, texts: Iterable[str]) -> dict[str, Secret]:
         """The secret behind each handle in these texts, by the handle's ID."""
         ids = dict.fromkeys(handle_id(match) for text in texts for match in HANDLE.finditer(text))
         if len(ids) > MOST_SECRETS_A_CALL:
             raise ToolError("INVALID_ARGUMENT", f"One call can use at most {MOST_SECRETS_A_CALL} handles.")
-        return {
-            one: self._by_lease(call, scope, one) if one.startswith("lease_") else self._direct(call, scope, one)
-            for one in ids
-        }
+        return {one: self._by_id(call, scope, one) for one in ids}
 
-    def _direct(self, call: Call, scope: str, secret_id: str) -> Secret:
-        secret = self.find(call, scope, secret_id)
-        if secret.metadata.policy.lease_required:
-            raise ToolError(
-                "LEASE_REQUIRED", f"{secret_id} works only through a lease. Take one with vault_lease_secret."
-            )
-        return secret
+    def _by_id(self, call: Call, scope: str, one: str) -> Secret:
+        return (
+            self._by_lease(call, scope, one)
+            if one.startswith("lease_")
+            else _without_lease(self.find(call, scope, one))
+        )
 
     def _by_lease(self, call: Call, scope: str, lease_id: str) -> Secret:
         call.targets.append(f"lease:{lease_id}")
         held = self.leases.held(call.caller, lease_id)
         secret = self.find(call, scope, held.secret_id) if held else None
-        if held is None or secret is None or held.generation != secret.metadata.generation:
+        if held and secret and not held.is_for(secret):
+            # Another execution environment may have given the lease, after a rotation that this one has not seen.
+            secret = self._with_source(call, secret, fresh=True)
+        if held is None or secret is None or not held.is_for(secret):
             raise ToolError(
                 "LEASE_INVALID",
                 f"You hold no live lease {lease_id}: it has ended, or its secret has changed. Take a new one.",
             )
+        return secret
+
+    def _admitted(self, call: Call, scope: str, secret: Secret) -> Secret:
+        call.targets.extend(secret.targets)
+        if secret.metadata.state == "disabled":
+            raise ToolError("SECRET_DISABLED", f"An operator has disabled {secret.id}.")
+        if scope in _SCOPES_WITHOUT_SOURCE:
+            return secret
+        return self._with_source(call, secret, fresh=scope in _SCOPES_THAT_PIN)
+
+    def _with_source(self, call: Call, secret: Secret, *, fresh: bool) -> Secret:
+        if secret.metadata.link is None:
+            return secret
+        secret = replace(secret, source=self._sources.read(secret.vault, secret.metadata.link, fresh=fresh))
+        call.targets.extend([target for target in secret.targets if target not in call.targets])
         return secret
 
     def record_decryption(self, call: Call) -> None:
@@ -117,4 +153,10 @@ class Service:
     def values(self, call: Call, secrets: Iterable[Secret]) -> dict[str, bytes]:
         """By secret ID."""
         self.record_decryption(call)
-        return {secret.id: self.store.value(secret) for secret in secrets}
+        return {secret.id: secret.source.value if secret.source else self.store.value(secret) for secret in secrets}
+
+
+def _without_lease(secret: Secret) -> Secret:
+    if secret.metadata.policy.lease_required:
+        raise ToolError("LEASE_REQUIRED", f"{secret.id} works only through a lease. Take one with vault_lease_secret.")
+    return secret

@@ -10,8 +10,9 @@ from wicketgate.call import Call
 from wicketgate.config.vaults import covers
 from wicketgate.errors import ToolError, aws_error_code
 from wicketgate.vault.approvals import LARGEST_VALUE_BYTES, Draft, SealedValue
+from wicketgate.vault.names import looks_like_a_reference
 from wicketgate.vault.policy import Policy
-from wicketgate.vault.store import Changed, Metadata, Secret
+from wicketgate.vault.store import Changed, Metadata, NameTaken, Secret
 from wicketgate_vault.arguments import Generate, NewItem
 from wicketgate_vault.results import Outcome
 from wicketgate_vault.service import Reach, Service
@@ -19,32 +20,49 @@ from wicketgate_vault.service import Reach, Service
 
 def destination(service: Service, call: Call, arguments: NewItem) -> tuple[str, Secret | None]:
     """The vault to write in, and the secret to replace if any."""
-    reach = Reach(call.rights.require("secrets:create"))
-    vaults = reach.vaults_with(arguments.vault_id)
+    vaults = Reach(call.rights.require("secrets:create")).vaults_with(arguments.vault_id)
     if arguments.secret_id is None:
-        return writable(service, call, vaults[0], arguments.name, None)
-    vault, current = writable(service, call, None, arguments.name, arguments.secret_id)
-    if vault not in vaults:
+        may_create(call, vaults[0], _new_name(arguments))
+        return vaults[0], None
+    current = replaceable(service, call, arguments.secret_id)
+    if current.vault not in vaults:
         raise ToolError("INVALID_ARGUMENT", "A secret cannot move to another vault. Leave vaultId out.")
-    return vault, current
+    return current.vault, current
 
 
-def writable(
-    service: Service, call: Call, vault: str | None, name: str, secret_id: str | None
-) -> tuple[str, Secret | None]:
-    current = service.find(call, "secrets:update", secret_id) if secret_id else None
-    vault = current.vault if current else str(vault)
-    for scope in ("secrets:create", "secrets:update") if current else ("secrets:create",):
-        if not Reach(call.rights.require(scope)).includes(vault, name):
-            raise ToolError("FORBIDDEN", f"No grant gives you {scope} for a secret of that name in the vault {vault}.")
-    return vault, current
+def may_create(call: Call, vault: str, name: str) -> None:
+    if not Reach(call.rights.require("secrets:create")).includes(vault, name):
+        raise ToolError(
+            "FORBIDDEN", f"No grant gives you secrets:create for a secret of that name in the vault {vault}."
+        )
 
 
-def draft_of(service: Service, vault: str, current: Secret | None, arguments: NewItem) -> Draft:
+def replaceable(service: Service, call: Call, secret_id: str) -> Secret:
+    current = service.find(call, "secrets:update", secret_id)
+    may_create(call, current.vault, current.metadata.name)
+    if current.metadata.link:
+        raise ToolError("POLICY_DENIED", f"{secret_id} is a link to Secrets Manager, and its value changes only there.")
+    return current
+
+
+def _new_name(arguments: NewItem) -> str:
+    if arguments.name is None:
+        raise ToolError("INVALID_ARGUMENT", "Give a name for a new secret, or the secretId of the one to replace.")
+    if looks_like_a_reference(arguments.name):
+        raise ToolError("INVALID_ARGUMENT", "name: must not look like an ID or a handle.")
+    return arguments.name
+
+
+def draft_of(service: Service, call: Call, vault: str, current: Secret | None, arguments: NewItem) -> Draft:
     """An agent chooses hosts among those that it is offered, and nothing else of a policy."""
     settings = service.settings.config.vaults[vault]
-    if current is None and service.store.count(vault) >= settings.max_secrets:
-        raise ToolError("QUOTA_EXCEEDED", f"The vault holds {settings.max_secrets} secrets, which is all that it may.")
+    name = current.metadata.name if current else _new_name(arguments)
+    if current is None:
+        service.store.free_name(vault, name, call.deadline)
+        if service.store.count(vault) >= settings.max_secrets:
+            raise ToolError(
+                "QUOTA_EXCEEDED", f"The vault holds {settings.max_secrets} secrets, which is all that it may."
+            )
     policy = current.metadata.policy if current else Policy()
     offered = policy.hosts if current else settings.allowed_hosts
     for host in arguments.hosts or ():
@@ -53,12 +71,13 @@ def draft_of(service: Service, vault: str, current: Secret | None, arguments: Ne
             raise ToolError(
                 "POLICY_DENIED", f"You cannot allow {host} for this secret. Hosts that you can name: {choice}."
             )
+    described = current.metadata if current else arguments
     generated = arguments if isinstance(arguments, Generate) else None
     return Draft(
-        name=arguments.name,
-        description=arguments.description,
-        tags=arguments.tags,
-        folder_id=arguments.folder_id,
+        name=name,
+        description=described.description,
+        tags=described.tags,
+        folder_id=described.folder_id,
         policy=policy if arguments.hosts is None else policy.model_copy(update={"hosts": arguments.hosts}),
         byte_length=generated.byte_length if generated else None,
         encoding=generated.encoding if generated else None,
@@ -95,20 +114,24 @@ def store(
     service: Service, call: Call, vault: str, place: Secret | str, draft: Draft, value: bytes, creator: str | None
 ) -> Outcome:
     """`place` is the secret to replace, or the ID of a new one."""
-    metadata = Metadata(**draft.model_dump(exclude={"byte_length", "encoding"}), creator=creator)
     try:
         if isinstance(place, Secret):
+            policy = place.metadata.policy.model_copy(update={"hosts": draft.policy.hosts})
+            metadata = place.metadata.model_copy(update={"policy": policy, "creator": creator})
             stored = service.store.replace(place, metadata, value, call.about_to_send)
         else:
-            stored = service.store.create(vault, place, metadata, value, call.about_to_send)
-    except Changed:
-        call.was_not_sent()
+            metadata = Metadata(**draft.model_dump(exclude={"byte_length", "encoding"}), creator=creator)
+            stored = service.store.create(vault, place, metadata, value, call.about_to_send, call.deadline)
+    except (Changed, NameTaken):
+        if call.attempt.sends:
+            call.was_not_sent()
         raise
     call.targets.extend(stored.targets)
     return {
         "status": "stored",
         "id": stored.id,
         "vaultId": stored.place.vault_id,
+        "name": stored.metadata.name,
         "version": stored.version,
         "handle": stored.handle,
     }

@@ -139,7 +139,7 @@ def generate_secret(service: Service, call: Call, arguments: takes.Generate) -> 
     if token := arguments.confirmation_token or call.request_state:
         return redeeming.redeem(service, call, token, "overwrite_secret", arguments.secret_id)
     vault, current = storing.destination(service, call, arguments)
-    draft = storing.draft_of(service, vault, current, arguments)
+    draft = storing.draft_of(service, call, vault, current, arguments)
     if current and current.metadata.creator != call.caller.id:
         return _hand_over(service, call, asking.ask(service, call, "overwrite_secret", vault, current, draft, ""))
     place = current or new_id("sec", service.clients.clock())
@@ -154,7 +154,7 @@ def prompt_secret(service: Service, call: Call, arguments: takes.Prompt) -> Outc
     if token := arguments.confirmation_token or call.request_state:
         return redeeming.redeem(service, call, token, "enter_secret", arguments.secret_id)
     vault, current = storing.destination(service, call, arguments)
-    draft = storing.draft_of(service, vault, current, arguments)
+    draft = storing.draft_of(service, call, vault, current, arguments)
     return _hand_over(
         service, call, asking.ask(service, call, "enter_secret", vault, current, draft, arguments.prompt_message or "")
     )
@@ -186,9 +186,10 @@ def _may_confirm(service: Service, call: Call, arguments: takes.Confirm) -> None
         scope = {"delete_secret": "secrets:delete", "break_glass_reveal": "secrets:reveal"}.get(
             request.action, "secrets:create"
         )
-        named = request.draft or request.secret
-        if not (named and Reach(call.rights.require(scope)).includes(request.vault, named.name)):
-            raise ToolError("FORBIDDEN", f"No grant gives you {scope} for that secret any longer.")
+        named = request.secret or request.draft
+        for needed in (scope, "secrets:update") if request.secret and request.draft else (scope,):
+            if not (named and Reach(call.rights.require(needed)).includes(request.vault, named.name)):
+                raise ToolError("FORBIDDEN", f"No grant gives you {needed} for that secret any longer.")
 
 
 @tool(

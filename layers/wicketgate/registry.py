@@ -114,6 +114,8 @@ RESOURCES: tuple[Resource, ...] = (
     Key("entry_key", "Browsers encrypt typed secrets to it", spec="RSA_3072"),
 )
 
+OWN_SECRETS = tuple(resource.name for resource in RESOURCES if isinstance(resource, Secret))
+
 WRITE_AUDIT = Access("audit_log", ("dynamodb:PutItem",))
 COUNT = Access("counters", ("dynamodb:UpdateItem",))
 CLAIM_KEYS = Access(

@@ -1,26 +1,33 @@
-"""DynamoDB's wire form and paging, for the stores whose items hold only text, numbers and bytes."""
+"""DynamoDB's wire form and paging, for the stores whose items hold only text, sets of text, numbers and bytes."""
 
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from wicketgate.clients import Clients
+from wicketgate.clients import BULK, QUICK, Clients
 from wicketgate.errors import aws_error_code
 
 Item = dict[str, Any]
 
+MOST_STEPS = 100
+"""In one transaction."""
+_FEW_STEPS = 10
 _PAUSES_WHEN_THROTTLED = (0.1, 0.3, 0.6, 1.0)
 
 
-def _encoded(values: Mapping[str, str | float | bytes]) -> dict[str, Any]:
-    return {
-        name: {"S": value}
-        if isinstance(value, str)
-        else {"B": value}
-        if isinstance(value, bytes)
-        else {"N": str(value)}
-        for name, value in values.items()
-    }
+def _encoded(values: Mapping[str, str | set[str] | float | bytes]) -> dict[str, Any]:
+    return {name: _attribute(value) for name, value in values.items()}
+
+
+def _attribute(value: str | set[str] | float | bytes) -> dict[str, Any]:
+    match value:
+        case str():
+            return {"S": value}
+        case set():
+            return {"SS": sorted(value)}
+        case bytes():
+            return {"B": value}
+    return {"N": str(value)}
 
 
 def _decoded(item: Mapping[str, Mapping[str, Any]]) -> Item:
@@ -78,7 +85,8 @@ class Table:
 
     def _write(self, steps: list[dict[str, Any]], pauses: tuple[float, ...]) -> bool:
         try:
-            self._clients.aws("dynamodb").transact_write_items(TransactItems=steps)
+            patience = BULK if len(steps) > _FEW_STEPS else QUICK
+            self._clients.aws("dynamodb", patience).transact_write_items(TransactItems=steps)
         except Exception as error:
             if aws_error_code(error) != "TransactionCanceledException":
                 raise

@@ -161,7 +161,9 @@ def test_a_client_that_can_open_links_is_asked_to_once(stack, agent_in, types_it
             decide(stack, params.url, value="by elicitation")
         return types.ElicitResult(action="accept")
 
-    result = agent_in("agents", elicitation_callback=open_link).call("vault_prompt_secret_oob", name="elicited")
+    result = agent_in("agents", elicitation_callback=open_link).call(
+        "vault_prompt_secret_oob", name=f"elicited {types_it}"
+    )
     assert (len(opened), result["status"]) == (1, "stored" if types_it else "pending_confirmation")
 
 
@@ -214,7 +216,7 @@ def test_no_tool_or_error_path_lets_a_planted_secret_out(stack, agent, put, capl
         call(tool, command="show", args=["-x"], env={"TOKEN": handle})
     call("vault_revoke_lease", leaseId=lease["leaseId"])
     generated = call("vault_generate_and_store_secret", name="generated", idempotencyKey="generate")
-    asked = call("vault_prompt_secret_oob", name="typed")
+    asked = call("vault_prompt_secret_oob", name="typed and planted")
     decide(stack, asked["url"], value=typed)
     waiting = table_items(stack, "approvals")
     assert call(CONFIRM, confirmationToken=asked["confirmationToken"], idempotencyKey="collect")["status"] == "stored"

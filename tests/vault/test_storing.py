@@ -48,7 +48,7 @@ def test_a_generated_secret_can_be_found_and_goes_nowhere_by_default(agent, stor
 
 
 def test_search_pages(agent):
-    made = {agent.call(GENERATE, name="paged")["id"] for _ in range(3)}
+    made = {agent.call(GENERATE, name=f"paged {number}")["id"] for number in range(3)}
     first = agent.call("vault_search", query="paged", limit=2)
     last = agent.call("vault_search", query="paged", offset=first["nextOffset"])
     assert {item["id"] for item in first["items"] + last["items"]} == made and "nextOffset" not in last
@@ -257,7 +257,7 @@ def test_a_doubtful_dotenv_line_is_named_unquoted_and_nothing_is_stored(wicketga
 
 def test_no_name_that_an_agent_chooses_can_block_an_emergency_stop(agent, put, wicketgate):
     secret = put()
-    agent.call(GENERATE, name=secret.name)
+    assert agent.error(GENERATE, name=secret.name).startswith("NAME_TAKEN")
     assert "must not look like" in agent.error(GENERATE, name=secret.id)
     wicketgate("vault", "disable", secret.id)
     wicketgate("vault", "delete", secret.id)

@@ -18,7 +18,19 @@ def _check_scope(scope: str) -> str:
     return scope
 
 
+def _check_pattern(pattern: str) -> str:
+    if "*" in pattern[:-1]:
+        raise ValueError("a * may only come last, where it matches every name that starts with the rest")
+    return pattern
+
+
+def name_matches(pattern: str, name: str) -> bool:
+    """Character for character, so that no look-alike matches. A closing `*` stands for any rest."""
+    return name.startswith(pattern[:-1]) if pattern.endswith("*") else name == pattern
+
+
 Scope = Annotated[Text, AfterValidator(_check_scope)]
+NamePattern = Annotated[Text, AfterValidator(_check_pattern)]
 
 
 class Grant(Section):
@@ -32,7 +44,9 @@ class Grant(Section):
     everyone: bool = Field(False, description="Match every caller of the issuer, in place of the three above.")
     scopes: tuple[Scope, ...] = Field(min_length=1, description="What is allowed. The token must hold them too.")
     vaults: tuple[Text, ...] = Field((), description="The vaults that this grant's vault scopes apply to.")
-    secrets: tuple[Text, ...] | None = Field(None, description="Narrows those vaults to the secrets of these names.")
+    secrets: tuple[NamePattern, ...] | None = Field(
+        None, description="Narrows those vaults to the secrets of these names. A closing `*` matches a prefix."
+    )
     calendar: CalendarGrant | None = Field(None, description="What this grant's calendar scopes apply to.")
 
     @field_validator("agent")
@@ -81,6 +95,9 @@ class Grant(Section):
         if [self.everyone, bool(self.agent), bool(self.subject or self.group or self.client)].count(True) != 1:
             raise ValueError("give subject, group or client, or else everyone = true, or else agent alone")
         return self
+
+    def covers_secret(self, vault: str, name: str) -> bool:
+        return vault in self.vaults and (self.secrets is None or any(name_matches(one, name) for one in self.secrets))
 
     def matches(self, issuer: str, subject: str, client: str | None, groups: Collection[str]) -> bool:
         return (

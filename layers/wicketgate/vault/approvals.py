@@ -35,7 +35,7 @@ class _Stored(BaseModel):
 
 
 class Draft(_Stored):
-    """A secret to be stored. Its name, description and tags are the agent's words."""
+    """A secret to be stored, in the agent's words. For a replacement, only the hosts and the value's form count."""
 
     name: str
     description: str
@@ -50,6 +50,8 @@ class Existing(_Stored):
     id: str
     name: str
     version: int
+    source_version: str | None = None
+    """Of a link. With `version`, it makes up the edition that was asked about."""
 
 
 class Request(_Stored):
