@@ -1,14 +1,14 @@
-"""The service user's platform token. It is kept in memory and nowhere else."""
+"""The service user's platform token."""
 
 import logging
-import re
-import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any
-from urllib.parse import urlencode
 
-from pydantic_core import from_json
-
+from wicketgate.credentials.exchanges import ClientCredentials
+from wicketgate.credentials.minting import ExchangeFailed, Minter
+from wicketgate.credentials.token_replies import REFUSED
+from wicketgate.credentials.token_requests import TokenRequest
 from wicketgate.deadline import Deadline
 from wicketgate.errors import trace_without_values
 from wicketgate.outbound import Response
@@ -16,50 +16,34 @@ from wicketgate_disco.attempts import Sender, UpstreamError
 
 logger = logging.getLogger(__name__)
 
-_ASSUMED_LIFETIME = 900
+_KEY = "service user"
+_REFUSAL_ADVICE = (
+    " The service user must be an OAuth confidential client; `wicketgate disco login` stores its login again."
+)
 
 Credentials = Callable[..., dict[str, Any]]
 """`StoredSecret.read`, or something like it."""
 
 
-def json_object(reply: Response) -> dict[str, Any]:
-    try:
-        document = from_json(reply.body, allow_inf_nan=False)
-    except ValueError:
-        return {}
-    return document if isinstance(document, dict) else {}
-
-
 class Login:
-    def __init__(self, url: str, sender: Sender, credentials: Credentials, clock: Callable[[], float]) -> None:
+    def __init__(self, url: str, sender: Sender, credentials: Credentials, minter: Minter) -> None:
         self._url = url
         self._sender = sender
         self._credentials = credentials
-        self._clock = clock
-        self._token = ""
-        self._renew_at = 0.0
-        self._failure: tuple[Deadline, str, str] | None = None
-        self._lock = threading.Lock()
+        self._minter = minter
+        self._user: tuple[ClientCredentials, str] | None = None
 
     def token(self, kind: str, deadline: Deadline, refused: str | None = None) -> str:
-        """Threads share one request, also when several were refused the same token."""
-        if not self._lock.acquire(timeout=deadline.remaining):
-            raise UpstreamError("UPSTREAM_UNAVAILABLE", "Signing in to Idira took too long. Try again.")
+        if self._user and (held := self._minter.cached(_KEY, *self._user)) and held.token != refused:
+            return held.token
+        self._user = user = self._read_user()
         try:
-            if self._token == refused or self._clock() >= self._renew_at:
-                self._renew_at = 0
-                # A call's threads share its deadline. Each trying a wrong password could lock the service user out.
-                if self._failure and self._failure[0] == deadline:
-                    raise UpstreamError(*self._failure[1:])
-                self._renew(kind, deadline)
-            return self._token
-        except UpstreamError as error:
-            self._failure = deadline, error.code, error.message
-            raise
-        finally:
-            self._lock.release()
+            return self._minter.token(_KEY, *user, deadline, refused=refused, send=partial(self._send, kind)).token
+        except ExchangeFailed as error:
+            advice = _REFUSAL_ADVICE if error.code == REFUSED else ""
+            raise UpstreamError(error.code, f"Signing in to Idira failed. {error.message}{advice}") from None
 
-    def _renew(self, kind: str, deadline: Deadline) -> None:
+    def _read_user(self) -> tuple[ClientCredentials, str]:
         # Read afresh, since tokens are rare and an old password could lock the service user out.
         try:
             user = self._credentials(fresh=True)
@@ -70,22 +54,13 @@ class Login:
             raise UpstreamError(
                 "NOT_CONFIGURED", "No Idira service user is stored. The operator must run `wicketgate disco login`."
             )
-        form = urlencode(
-            {"grant_type": "client_credentials", **{name: user[name] for name in ("client_id", "client_secret")}}
-        )
-        headers = {"Content-Type": "application/x-www-form-urlencoded"}
+        # The config has checked the URL, and only Idira can judge the name.
+        return ClientCredentials.model_construct(token_url=self._url, client_id=user["client_id"]), user[
+            "client_secret"
+        ]
+
+    def _send(self, kind: str, request: TokenRequest, deadline: Deadline) -> Response:
         try:
-            reply, _ = self._sender.post(self._url, headers, form.encode(), kind, deadline, repeatable=True)
+            return self._sender.post(request.url, request.headers, request.body, kind, deadline, repeatable=True)[0]
         except UpstreamError as error:
-            raise UpstreamError(error.code, f"Signing in failed. {error.message}") from None
-        document = json_object(reply) if reply.status == 200 else {}
-        token, lifetime = document.get("access_token"), document.get("expires_in")
-        if not isinstance(token, str) or not re.fullmatch("[!-~]+", token):
-            raise UpstreamError(
-                "UPSTREAM_LOGIN_FAILED",
-                f"Idira Identity gave no token (HTTP {reply.status}). The service user must be an OAuth confidential "
-                "client; the operator can store its login again with `wicketgate disco login`.",
-            )
-        if not isinstance(lifetime, int | float) or lifetime <= 0:
-            lifetime = _ASSUMED_LIFETIME
-        self._token, self._renew_at = token, self._clock() + max(lifetime - 60, min(lifetime, 5))
+            raise ExchangeFailed(error.code, error.message) from None

@@ -8,12 +8,14 @@ from pydantic_core import to_json
 from wicketgate.clients import Clients
 from wicketgate.config import Config
 from wicketgate.config.disco import Disco
+from wicketgate.credentials.minting import Minter
+from wicketgate.credentials.token_requests import json_object
 from wicketgate.deadline import Deadline
 from wicketgate.errors import shorten
 from wicketgate.outbound import Response
 from wicketgate_disco.attempts import Sender, UpstreamError
 from wicketgate_disco.kinds import Operation
-from wicketgate_disco.login import Credentials, Login, json_object
+from wicketgate_disco.login import Credentials, Login
 
 logger = logging.getLogger(__name__)
 
@@ -36,8 +38,9 @@ class Tenant:
         if config.disco is None:
             raise ValueError("The config has no [disco] section")
         self.config: Disco = config.disco
-        self._sender = Sender(self.config, clients.outbound(config.network))
-        self._login = Login(self.config.token_endpoint, self._sender, credentials, clients.clock)
+        outbound = clients.outbound(config.network)
+        self._sender = Sender(self.config, outbound)
+        self._login = Login(self.config.token_endpoint, self._sender, credentials, Minter(outbound, clients.clock))
 
     def run(
         self, operation: Operation, variables: dict[str, Any], deadline: Deadline, *, confidential: bool = False
@@ -63,7 +66,7 @@ class Tenant:
                     repeatable=operation.action != "delete",
                 )
                 may_have_run |= earlier_may_have_run
-                document = json_object(reply)
+                document = json_object(reply.body)
                 errors = _errors_in(document)
                 if not _refuses_token(reply, document):
                     return _read(operation, reply, document, _describe(errors, token, confidential))

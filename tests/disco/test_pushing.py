@@ -142,11 +142,12 @@ def test_login_tries_the_password_and_a_rotated_one_needs_no_restart(stack, agen
         assert agent.call(QUERY)["totalCount"] == 0
 
 
-def test_a_wrong_password_is_tried_once_a_call(agent, idira):
+def test_a_wrong_password_is_tried_once_however_many_batches_and_calls_need_it(agent, idira):
     idira.login["client_secret"] = "changed"
     assert agent.error(PUSH, entities=[entity(str(number)) for number in range(300)]).startswith(
         "UPSTREAM_LOGIN_FAILED"
     )
+    assert "wicketgate disco login" in agent.error(QUERY)
     assert len(idira.requests) == 1
 
 
