@@ -4,6 +4,7 @@ import base64
 import json
 import random
 import time
+import tracemalloc
 from functools import partial
 from statistics import median
 
@@ -28,6 +29,19 @@ def _milliseconds(action) -> float:
 
 def _scrubber(values: list[bytes]) -> Scrubber:
     return Scrubber((f"sec_{number}", value) for number, value in enumerate(values))
+
+
+def _megabytes(action) -> float:
+    tracemalloc.start()
+    action()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def _accents(width: int) -> list[bytes]:
+    texts = ("".join(_random.choices("àáâãäåçèéêëìíîïñòóôõöùúûüÉÖ", k=32768)) for _ in range(10))
+    return ["\n".join(text[at : at + width] for at in range(0, 32768, width)).encode()[:65536] for text in texts]
 
 
 def _words(count: int) -> str:
@@ -59,8 +73,10 @@ def _ordinary() -> dict[str, bytes]:
 def run(options: Options) -> None:
     pem, short_lines = _lines(64), _lines(8)
     builds = {"10 typical secrets": TYPICAL, "64 KiB in lines of 64": [pem], "64 KiB in lines of 8": [short_lines]}
-    rows = [(name, _milliseconds(partial(_scrubber, values))) for name, values in builds.items()]
-    table("Building a scrubber", ["Values", "CPU ms"], rows)
+    builds |= {f"10 of 64 KiB, in lines of {width} accents": _accents(width) for width in (32768, 256, 4)}
+    actions = {name: partial(_scrubber, values) for name, values in builds.items()}
+    rows = [(name, _milliseconds(action), _megabytes(action)) for name, action in actions.items()]
+    table("Building a scrubber", ["Values", "CPU ms", "Peak MB"], rows)
 
     cases = [(name, TYPICAL, sample) for name, sample in _ordinary().items()]
     cases += [

@@ -4,11 +4,14 @@ import json
 import random
 import re
 import string
+import time
+import tracemalloc
 from functools import partial
 from itertools import product
 from urllib.parse import quote
 
 import pytest
+from werkzeug.datastructures import Authorization
 
 from tests.support.encodings import encodings_of
 from wicketgate_vault.scrubbing import Scrubber
@@ -112,7 +115,7 @@ def test_an_unfinished_escape_before_a_value_does_not_hide_it(stray):
 
 @pytest.mark.parametrize("stray", [b"%", b"%4", b"\\", b"\\x4", b"\\12", b"\\u", b"\\u004", b"&", b"&#"])
 def test_an_unfinished_escape_cannot_swallow_the_start_of_a_value_in_any_encoding(stray):
-    for secret in ("4D+xs'€wpO'M/ovVOwHlNk", "1 /bfné zEfVUl🔑WZk", "ab12cd(é)<9Zq-7k", "amp;RoPy€u/YSzk"):
+    for secret in ("4D+xs'€wpO'M/ovVOwHlNk", "1'/bfné zEfVUl🔑WZk", "ab12cd(é)<9Zq-7k", "amp;RoPy€u/YSzk"):
         scrubber = scrubber_of(secret.encode())
         for name, encoded in encodings_of(secret.encode()).items():
             assert MARKER in scrubber.scrub(stray + encoded), (name, secret)
@@ -154,6 +157,124 @@ def test_a_line_a_json_string_and_a_url_password_are_masked_alone(value, part):
     for name, encoded in encodings_of(part).items():
         if name != "JSON in base64":
             assert_masked(scrubber_of(value).scrub(encoded), b"", b"", name)
+
+
+@pytest.mark.parametrize("half", ["%", "%4", "%%4", " %4", "\\", "\\x4", "\\u00", "\\1", "&", "&lt", "&#6"])
+def test_a_value_that_ends_in_half_an_escape_is_masked_whatever_follows(half):
+    encoders = (cautious_json, html.escape, partial(quote, safe="%&#\\"), partial(quote, safe="'"))
+    secret = "41b<c'd+é f-9Zq" + half
+    scrubber = scrubber_of(secret.encode())
+    for inner, outer, before, after in product(
+        encoders, (str, *encoders), ("", "%"), ("1", "41", "e9", "n", ";", "lt;")
+    ):
+        echoed = outer(inner(before + secret + after))
+        assert "9Zq" not in scrubber.scrub_text(echoed), echoed
+
+
+def test_a_value_without_its_half_escape_is_not_confirmed():
+    scrubber = scrubber_of(b"pass<word-77%4")
+    for guess in (b"pass%3cword-77", b"pass%3cword-77%51", b"pass%3cword-77A"):
+        assert scrubber.scrub(guess) == guess
+    assert scrubber.scrub(b"pass%3cword-77%41") == MARKER + b"1"
+
+
+@pytest.mark.parametrize("recase", [str.lower, str.upper, str.title, str.swapcase])
+def test_a_value_is_masked_in_any_letter_case(recase):
+    assert scrubber_of(b"PiN").scrub_text(recase("PiN")) == "[REDACTED:s]"
+    for secret in (TOKEN.decode(), "Ab<cD/eF 9+Zq"):
+        for name in ("raw", "percent", "JSON", "HTML", "hex", "base64 shifted by 0"):
+            echoed = recase(encodings_of(secret.encode())[name].decode())
+            assert MARKER.decode() in scrubber_of(secret.encode()).scrub_text(echoed)
+
+
+@pytest.mark.parametrize("recase", [str.lower, str.upper, str.title])
+def test_a_value_with_accents_is_masked_after_a_host_recases_it(recase):
+    secret = "Émile-paßWÖrd-жЖ7".encode()
+    for reading in (secret.decode(), secret.decode("latin-1")):
+        assert scrubber_of(secret).scrub_text(json.dumps(recase(reading))) == '"[REDACTED:s]"'
+
+
+def basic(pair):
+    return base64.b64encode(pair.encode()).decode()
+
+
+KEY = TOKEN.decode()
+
+
+@pytest.mark.parametrize(
+    ("header", "secret"),
+    [
+        (f"{KEY} x", KEY),
+        (f"Bearer {KEY}", KEY),
+        ("Bearer hunter-22", "hunter-22"),
+        (f"Acme {KEY}", KEY),
+        (f"Bearer {KEY}=1", KEY),
+        (f"Token token={KEY}", KEY),
+        ('Token realm="shop", token="open sesame", nonce=1', "open sesame"),
+        (f"Basic {basic('deploy:pä55:wörd')}", "pä55:wörd"),
+        (f"Basic {basic('sk_live_abc:')}", "sk_live_abc"),
+        (f"Basic {basic(f'{KEY}:x-oauth-basic')}", KEY),
+    ],
+)
+def test_what_werkzeug_makes_of_an_authorization_value_is_masked(header, secret):
+    parsed = Authorization.from_header(header)
+    echoed = json.dumps([parsed.type, parsed.token, dict(parsed.parameters)], ensure_ascii=False)
+    assert secret.lower() in echoed.lower()
+    assert secret.lower() not in scrubber_of(header.encode()).scrub_text(echoed).lower()
+
+
+@pytest.mark.parametrize("user", ["deployer", "release-bot-production", "robot@corp.example"])
+@pytest.mark.parametrize(
+    "store", [str, basic, lambda pair: basic(pair).rstrip("="), lambda pair: f"Basic {basic(pair)}"]
+)
+def test_a_pair_and_its_password_are_masked_and_its_user_stays_readable(user, store):
+    scrubber = scrubber_of(store(f"{user}:s3cret-pw").encode())
+    scrubbed = scrubber.scrub_text(f"{user}:s3cret-pw, s3cret-pw, {user}, s3cret-p")
+    assert scrubbed == f"[REDACTED:s], [REDACTED:s], {user}, s3cret-p"
+
+
+@pytest.mark.parametrize(
+    ("value", "guess"),
+    [
+        ("tremendous elephants juggling", "tremendous, elephants, juggling"),
+        ("a juggling", "juggling"),
+        ("operator:1234567", "1234567"),
+        (basic("u:x=chosen-text:ab,cdefghij"), "chosen-text:ab"),
+    ],
+)
+def test_a_piece_that_could_be_guessed_by_itself_is_not_confirmed(value, guess):
+    assert scrubber_of(value.encode()).scrub_text(guess) == guess
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_the_public_fields_of_a_json_value_stay_readable(indent):
+    public = {
+        "type": "service_account",
+        "project_id": "billing-prod-4711",
+        "client_email": "robot@billing-prod-4711.example",
+        "token_uri": "https://login.example/token",
+        "username": "deployer",
+        "url": "https://api.example/v2",
+    }
+    private = {"user": KEY, "endpoint": "https://hooks.example/T0/x9Yq", "anything": "billing-password"}
+    scrubber = scrubber_of(json.dumps(public | private, indent=indent).encode())
+    assert scrubber.scrub_text(json.dumps(public)) == json.dumps(public)
+    assert {scrubber.scrub_text(text) for text in private.values()} == {"[REDACTED:s]"}
+
+
+@pytest.mark.parametrize("width", [4, 32_768])
+def test_the_largest_values_full_of_accents_take_little_time_and_memory(width):
+    rng = random.Random(10)
+    lines = ["".join(rng.choices("àáâãäåçèéêëìíîïñòóôõöùúûüÉÖ", k=width)).encode() for _ in range(32_768 // width)]
+    value = b"\n".join(lines)[:65_536]
+    started = time.process_time()
+    assert scrubber_of(value).scrub(lines[0]) == MARKER
+    assert time.process_time() - started < 1
+    tracemalloc.start()
+    scrubber_of(value)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6
 
 
 def test_short_parts_json_keys_and_pem_headers_stay_readable():

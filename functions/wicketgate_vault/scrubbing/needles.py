@@ -11,6 +11,8 @@ from wicketgate_vault.scrubbing.views import views_of
 
 # Anything derived from a value that is shorter than this would turn up in unrelated text.
 MIN_DERIVED = 6
+# Each part has some twenty encodings. A private key has about fifty parts, but a value can have thousands.
+MAX_ENCODED_PARTS = 128
 _URL_SAFE = bytes.maketrans(b"+/", b"-_")
 
 # The bytes, then whether the characters before and after them hold bits of the value too.
@@ -21,15 +23,18 @@ def needles_of(value: bytes) -> Iterator[Needle]:
     wholes = trimmed(value)
     for whole in wholes:
         yield whole, False, False
-    for needle in _derived(wholes, parts_of(value) - wholes):
+    parts = parts_of(value) - wholes
+    if len(parts) > MAX_ENCODED_PARTS:
+        yield from ((view.text, False, False) for part in parts for view in views_of(part))
+        parts = set()
+    for needle in _derived(wholes, parts):
         if len(needle[0]) >= MIN_DERIVED:
             yield needle
 
 
 def _derived(wholes: set[bytes], parts: set[bytes]) -> Iterator[Needle]:
     for piece in wholes | parts:
-        digits = piece.hex().encode()
-        for spelling in (*_spellings(piece), digits, digits.upper()):
+        for spelling in (*_spellings(piece), piece.hex().encode()):
             yield spelling, False, False
         yield from _base64(piece)
         yield from _base32(piece, alignments=5 if piece in wholes else 1)
@@ -47,11 +52,14 @@ def _spellings(piece: bytes) -> set[bytes]:
     spellings = {piece, piece.replace(b" ", b"+")}
     if not piece.isascii():
         # HTTP libraries read and write headers as Latin-1.
-        spellings.add(piece.decode("latin-1").encode())
-        text = piece.decode(errors="surrogateescape")
+        header, text = piece.decode("latin-1"), piece.decode(errors="surrogateescape")
+        # Views put only ASCII letters in lower case.
+        for recase in (str, str.lower, str.upper, str.title):
+            spellings |= {recase(reading).encode(errors="surrogateescape") for reading in (header, text)}
         spellings |= {text.encode(codec, "surrogatepass") for codec in ("utf-16-le", "utf-16-be")}
         # Python's ascii() writes one byte for a character below 256.
-        spellings.add(b"".join(bytes([ord(c)]) if c <= "\xff" else c.encode(errors="surrogateescape") for c in text))
+        narrow = {ord(c): c.encode(errors="surrogateescape").decode("latin-1") for c in set(text) if c > "\xff"}
+        spellings.add(text.translate(narrow).encode("latin-1"))
     # A view also undoes whatever looks like an escape in the piece itself.
     return {view.text for spelling in spellings for view in views_of(spelling)}
 
@@ -83,9 +91,7 @@ def _base64(piece: bytes) -> Iterator[Needle]:
 
 def _base32(piece: bytes, alignments: int) -> Iterator[Needle]:
     for shift in range(alignments):
-        core, before, after = _core(b32encode(bytes(shift) + piece), 5, shift, len(piece))
-        yield core, before, after
-        yield core.lower(), before, after
+        yield _core(b32encode(bytes(shift) + piece), 5, shift, len(piece))
 
 
 def _core(encoded: bytes, bits: int, shift: int, size: int) -> Needle:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from wicketgate_vault.scrubbing.edges import Edges
 from wicketgate_vault.scrubbing.finder import Finder
-from wicketgate_vault.scrubbing.heads import Heads
 from wicketgate_vault.scrubbing.needles import MIN_DERIVED, needles_of
 from wicketgate_vault.scrubbing.views import FILLER, Squeezed, View, squeeze, views_of
 
@@ -22,25 +22,26 @@ Owners = dict[bytes, tuple[str, bool, bool]]
 class Scrubber:
     """Replaces secret values with `[REDACTED:<id>]`.
 
-    Only whole values and whole parts match. Reacting to a prefix would confirm guesses a character at a time.
+    Only whole values and whole parts match, in any letter case.
+    Reacting to a prefix would confirm guesses a character at a time.
     """
 
     def __init__(self, values: Iterable[tuple[str, bytes]]) -> None:
         squeezed: Owners = {}
         exact: Owners = {}
-        self._heads = Heads()
+        self._edges = Edges()
         longest = 0
         for secret_id, value in values:
             longest = max(longest, len(value))
             for needle, before, after in needles_of(value):
-                self._heads.add(needle, secret_id)
+                self._edges.add(needle, secret_id)
                 core = squeeze(needle)
                 if len(core) >= MIN_DERIVED:
                     squeezed.setdefault(core, (secret_id, before, after))
                 if len(core) < MIN_DERIVED or needle[0] in FILLER or needle[-1] in FILLER:
-                    exact.setdefault(needle, (secret_id, before, after))
+                    exact.setdefault(needle.lower(), (secret_id, before, after))
         self._squeezed, self._exact = _Search(squeezed), _Search(exact)
-        self._rests = Finder(self._heads.by_rest)
+        self._middles = Finder(self._edges.by_middle)
         self._tail = -(-longest * _MAX_BYTES_PER_BYTE // _TAIL_STEP) * _TAIL_STEP
 
     def scrub(self, data: bytes, *, cut: bool = False) -> bytes:
@@ -68,15 +69,15 @@ class Scrubber:
 
     def _spans(self, data: bytes) -> set[Span]:
         spans: set[Span] = set()
-        rests: set[tuple[bytes, int, int]] = set()
+        middles: set[tuple[bytes, int, int]] = set()
         for view in views_of(data):
             squeezed = Squeezed(view)
             spans.update(self._exact.spans(view), self._squeezed.spans(squeezed))
-            # In the input as it came, nothing has been swallowed.
+            # In the input as it came, nothing has merged.
             if view.text is not data:
-                rests.update((rest, *squeezed.locate(*found)) for rest, *found in self._rests.find(squeezed.text))
-        for rest, position, end in rests:
-            spans.update((start, end, secret_id) for start, secret_id in self._heads.before(rest, position, data))
+                middles.update((middle, *squeezed.locate(*at)) for middle, *at in self._middles.find(squeezed.text))
+        for middle, start, end in middles:
+            spans.update(self._edges.around(middle, start, end, data))
         return spans
 
 
@@ -86,7 +87,7 @@ class _Search:
         self._finder = Finder(owners)
 
     def spans(self, view: View) -> Iterator[Span]:
-        for needle, start, end in self._finder.find(view.text):
+        for needle, start, end in self._finder.find(view.text.lower()):
             secret_id, before, after = self._owners[needle]
             if before and start:
                 start -= 1

@@ -27,6 +27,7 @@ _ESCAPE = re.compile(
     re.VERBOSE,
 )
 _CONTROLS = dict(zip(b"abefnrtvE", b"\a\b\x1b\f\n\r\t\v\x1b", strict=True))
+_LOWER_CASE = bytes(range(256)).lower()
 _IS_KEPT = bytes(byte not in FILLER for byte in range(256))
 # Positions are traced back one block of bytes or pieces at a time, and only where something was found.
 _BLOCK = 1024
@@ -44,16 +45,16 @@ class View:
 
 
 class Rewritten(View):
-    """Another view with one layer of escapes undone, except those that start with `kept`.
+    """Another view with one layer of escapes undone.
 
     `pieces` is the source's text, alternating between plain text and an escape.
     """
 
-    def __init__(self, source: View, pieces: list[bytes], kept: bytes = b"") -> None:
+    def __init__(self, source: View, pieces: list[bytes]) -> None:
         self._source = source
         self._source_pieces = pieces
         escapes = pieces[1::2]
-        meanings = {escape: escape if escape[:1] == kept else _meaning(escape) for escape in set(escapes)}
+        meanings = {escape: _meaning(escape) for escape in set(escapes)}
         self._pieces = pieces = pieces.copy()
         pieces[1::2] = map(meanings.__getitem__, escapes)
         blocks = _joined_in_blocks(pieces)
@@ -85,7 +86,7 @@ class Rewritten(View):
 
 
 class Squeezed(View):
-    """Another view without its filler."""
+    """Another view in lower case, without its filler."""
 
     def __init__(self, source: View) -> None:
         blocks = [squeeze(source.text[at : at + _BLOCK]) for at in range(0, len(source.text), _BLOCK)]
@@ -115,47 +116,20 @@ def _starts(pieces: list[bytes], first: int = 0) -> "array[int]":
 
 
 def squeeze(text: bytes) -> bytes:
-    return text.translate(None, FILLER)
+    return text.translate(_LOWER_CASE, FILLER)
 
 
 def views_of(data: bytes) -> Iterator[View]:
-    """The input, then the input with each further layer of escapes undone.
-
-    A stray % or backslash before a value can make an escape of its first characters: an encoder of JSON leaves "%"
-    alone, and whoever chose the prefix may know that. So the outer layers are also read with one kind of escape kept.
-    """
+    """The input, then the input with each further layer of escapes undone."""
     view = View(data)
     yield view
     if _WRAPPED.search(data):
         yield Rewritten(view, _BREAK.split(data))
-    for layer in range(MAX_LAYERS):
-        pieces = _split(view.text)
-        kinds = _kinds(pieces)
-        if not kinds:
+    for _ in range(MAX_LAYERS):
+        if all(_meaning(found[0]) == found[0] for found in _ESCAPE.finditer(view.text)):
             return
-        if len(kinds) > 1 and layer < 2:
-            for kept in kinds - {b"\x1b"}:
-                yield from _two_layers_keeping(kept, view, pieces)
-        view = Rewritten(view, pieces)
+        view = Rewritten(view, _ESCAPE.split(view.text))
         yield view
-
-
-def _two_layers_keeping(kept: bytes, source: View, pieces: list[bytes]) -> Iterator[View]:
-    view = Rewritten(source, pieces, kept)
-    yield view
-    pieces = _split(view.text, kept)
-    if _kinds(pieces) - {kept}:
-        yield Rewritten(view, pieces, kept)
-
-
-def _kinds(pieces: list[bytes]) -> set[bytes]:
-    return {escape[:1] for escape in set(pieces[1::2]) if _meaning(escape) != escape}
-
-
-def _split(text: bytes, kept: bytes = b"") -> list[bytes]:
-    if any(lead in text for lead in b"%\\&\x1b" if lead not in kept):
-        return _ESCAPE.split(text)
-    return [text]
 
 
 def _meaning(escape: bytes) -> bytes:
