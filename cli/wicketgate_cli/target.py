@@ -1,16 +1,15 @@
 """The deployment that an operator command acts on: a local stack, or a CloudFormation stack."""
 
-import functools
-import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from wicketgate.errors import OperatorError
+from wicketgate_cli.option_groups import with_options
 
 if TYPE_CHECKING:
     from wicketgate.clients import Clients
@@ -91,16 +90,5 @@ def open_target(
     return Target(*read_deployment(stack, profile, region))
 
 
-def on_target(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command `--dir`, `--stack`, `--profile` and `--region`, and hands it their Target as first argument."""
-    own = list(inspect.signature(command).parameters.values())[1:]
-    shared = inspect.signature(open_target).parameters
-
-    @functools.wraps(command)
-    def run(**arguments: Any) -> None:
-        command(open_target(**{name: arguments.pop(name) for name in shared}), **arguments)
-
-    parameters = [*own, *shared.values()]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
+on_target = with_options(open_target, "target")
+"""Gives a command `--dir`, `--stack`, `--profile` and `--region`, and hands it their Target as `target`."""

@@ -62,7 +62,7 @@ class VaultAdmin:
     def metadata(self, name: str, current: Secret | None, policy: dict[str, Any], **fields: Any) -> Metadata:
         """What is None stays as it is in `current`."""
         base = current.metadata if current else None
-        changed = (base.policy if base else Policy()).model_dump() | {k: v for k, v in policy.items() if v is not None}
+        changed = (base.policy if base else Policy()).changed(policy)
         commands = self._target.settings.config.commands
         if unknown := set(policy.get("commands") or ()).difference(commands):
             raise OperatorError(

@@ -9,6 +9,7 @@ from wicketgate.tools import Arguments
 from wicketgate.vault.approvals import TOKEN_PATTERN
 from wicketgate.vault.policy import Method
 from wicketgate.vault.store import Description, SecretName, Tag, Tags
+from wicketgate_vault.output import MOST_SHOWN_BYTES
 
 ULID = "[0-7][0-9a-hjkmnp-tv-z]{25}"
 LONGEST_LEASE_SECONDS = 900
@@ -102,10 +103,15 @@ class BasicAuth(Arguments):
 
 class Proxy(Arguments):
     url: Line
+    credential: Line | None = Field(None, description="A secret's name, ID or handle")
     method: Method = "GET"
     headers: Lines = Field(default_factory=dict)
     basic_auth: BasicAuth | None = None
-    body: Annotated[str, Field(max_length=1_048_576)] | None = None
+    body: str | dict[str, Any] | list[Any] | None = Field(None, description="Text, or an object to send as JSON")
+    select: Annotated[tuple[Line, ...], Field(max_length=64)] = Field(
+        (), description="Dotted paths to keep of a JSON reply, such as items.owner.login"
+    )
+    max_bytes: Annotated[int, Field(ge=1, le=MOST_SHOWN_BYTES)] = 30_000
 
 
 class Run(Arguments):

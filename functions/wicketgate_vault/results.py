@@ -85,6 +85,7 @@ class Proxied(TypedDict):
     headers: dict[str, str]
     body: str
     truncated: NotRequired[str]
+    notice: NotRequired[str]
 
 
 class Ran(TypedDict):

@@ -12,7 +12,7 @@ from wicketgate.tools import KEY_ARGUMENT, tool
 from wicketgate.vault.approvals import Request
 from wicketgate.vault.store import Secret
 from wicketgate_vault import arguments as takes
-from wicketgate_vault import asking, browsing, proxying, redeeming, request_rules, running, storing
+from wicketgate_vault import asking, browsing, proxy, redeeming, running, storing
 from wicketgate_vault.results import Found, Leased, Outcome, Proxied, Ran, Revoked, Status, TagList
 from wicketgate_vault.service import Reach, Service
 
@@ -107,14 +107,14 @@ def revoke_lease(service: Service, call: Call, arguments: takes.Revoke) -> Revok
     "vault_http_proxy",
     "Send a request with secrets",
     "agent:exec:http_proxy",
-    **_changing(request_rules.permit, destructive=True, open_world=True),
+    **_changing(proxy.permit, destructive=True, open_world=True),
 )
 def http_proxy(service: Service, call: Call, arguments: takes.Proxy) -> Proxied:
-    """Send an HTTPS request with handles in headers or basicAuth replaced by their values, such as Authorization:
-    Bearer {{vault:sec_...}}. Each secret's policy must allow the host, method, path and header. Values are scrubbed
-    from the reply. Redirects are not followed.
+    """Send an HTTPS request with a secret that you name as credential. The vault adds it as its policy says, which must
+    allow the host, method and path. For several secrets, put each handle alone in its header instead. Credentials are
+    masked in the reply. Redirects are not followed.
     """
-    return proxying.proxy(service, call, arguments)
+    return proxy.send(service, call, proxy.permit(service, call, arguments), arguments)
 
 
 @tool(

@@ -141,6 +141,11 @@ def test_a_caller_cannot_say_where_the_request_ends(name):
         get(faked([PUBLIC])[0], "https://api.example.com/", headers={name: "0"}, body=b"DELETE / HTTP/1.1")
 
 
+def test_a_gzip_body_of_several_members_is_read_whole():
+    with server(reply(gzip.compress(b"first, ") + gzip.compress(b"second"), "Content-Encoding: gzip")) as (port, _):
+        assert get(Outbound(LOCAL), f"http://127.0.0.1:{port}/").body == b"first, second"
+
+
 def test_size_is_bounded_after_decompression():
     bomb = gzip.compress(bytes(50_000_000), 1)
     with server(reply(bomb, "Content-Encoding: gzip")) as (port, _):

@@ -206,9 +206,7 @@ def test_the_operator_does_not_inherit_the_hosts_of_an_agents_namesake(agent, wi
 
 def test_policy_changes_only_what_is_given_and_is_recorded(stack, put, wicketgate):
     secret = put("--allow-reveal")
-    assert "hosts api.example.com; headers authorization; methods PUT; reveal" in wicketgate(
-        "vault", "policy", secret.name, "--method", "PUT"
-    )
+    assert "hosts api.example.com; methods PUT; reveal" in wicketgate("vault", "policy", secret.name, "--method", "PUT")
     assert "no hosts" in wicketgate("vault", "policy", secret.id, "--host", "none")
     assert f"{secret.id}  v3" in (listing := wicketgate("vault", "list")) and secret.value not in listing
     assert [record["action"] for record in audit_records(stack)].count("operator:vault-policy") >= 4

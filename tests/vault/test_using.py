@@ -30,7 +30,7 @@ def test_a_real_server_gets_the_value_and_the_agent_does_not(tmp_path):
         result = agent.call(PROXY, url=url, headers={"x-key": handle})
         assert agent.error(PROXY, url=f"{url}/away", headers={"x-key": handle}).startswith("REDIRECT_REFUSED")
     assert seen == ["the-real-value"]
-    assert (result["body"], result["headers"]["set-cookie"]) == (f"[REDACTED:{handle[8:-2]}]", "[REDACTED:HEADER]")
+    assert result["body"] == f"[REDACTED:{handle[8:-2]}]" and "set-cookie" not in result["headers"]
 
 
 def test_handles_resolve_in_headers_only_and_the_use_is_recorded_first(stack, agent, secret):
@@ -85,7 +85,7 @@ def test_basic_credentials_are_composed_and_scrubbed(stack, agent, secret):
         ({"headers": {"authorization": "again"}}, "given twice"),
         ({"headers": {"X-Note": "a\r\nHost: evil.example"}}, "line break"),
         ({"headers": {"User-Agent": "HANDLE"}}, "in the header user-agent"),
-        ({"headers": {"Authorization": "Bearer no-handle"}}, "must hold a handle"),
+        ({"headers": {"Authorization": "Bearer no-handle"}}, "no general proxy"),
     ],
     ids=str,
 )

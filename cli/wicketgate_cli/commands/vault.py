@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from wicketgate.errors import OperatorError, shorten
+from wicketgate_cli.policy_options import summary, with_policy
 from wicketgate_cli.prompts import read_secret
 from wicketgate_cli.target import Target, on_target
 
@@ -15,24 +16,8 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Store secrets, and say where each may go.", no_args_is_help=True)
 
 
-def _policy_option(flag: str, text: str) -> Any:
-    return typer.Option(
-        flag,
-        help=text,
-        rich_help_panel="Policy (a list replaces the stored one; 'none' empties it)",
-        show_default=False,
-    )
-
-
 Name = Annotated[str, typer.Argument(help="The secret's name, or its ID.")]
 Vault = Annotated[str | None, typer.Option(help="Needed only if there are several and none is called default.")]
-Hosts = Annotated[list[str] | None, _policy_option("--host", "Where it may be sent. Default: nowhere.")]
-Headers = Annotated[list[str] | None, _policy_option("--header", "Where in a request. Default: Authorization.")]
-Methods = Annotated[list[str] | None, _policy_option("--method", "Default: GET and HEAD.")]
-Paths = Annotated[list[str] | None, _policy_option("--path", "A path prefix. Default: any path.")]
-Commands = Annotated[list[str] | None, _policy_option("--command", "A declared command that may get it.")]
-Lease = Annotated[bool | None, _policy_option("--require-lease/--no-require-lease", "Only through a lease.")]
-Reveal = Annotated[bool | None, _policy_option("--allow-reveal/--no-allow-reveal", "Break-glass, with approval.")]
 Tags = Annotated[list[str] | None, typer.Option("--tag", help="Repeatable.")]
 
 
@@ -42,53 +27,35 @@ def _admin(target: Target, vault: str | None) -> "VaultAdmin":
     return VaultAdmin(target, vault)
 
 
-def _policy(*lists: list[str] | None, lease: bool | None, reveal: bool | None) -> dict[str, Any]:
-    hosts, headers, methods, paths, commands = ([] if given == ["none"] else given or None for given in lists)
-    methods = methods and [method.upper() for method in methods]
-    named = {"hosts": hosts, "headers": headers, "methods": methods, "paths": paths, "commands": commands}
-    return named | {"lease_required": lease, "reveal": reveal}
-
-
 @app.command()
 @on_target
+@with_policy
 def put(
     target: Target,
     name: Name,
-    host: Hosts = None,
-    header: Headers = None,
-    method: Methods = None,
-    path: Paths = None,
-    command: Commands = None,
-    lease: Lease = None,
-    reveal: Reveal = None,
+    policy: dict[str, Any],
     description: str | None = None,
     tag: Tags = None,
     vault: Vault = None,
 ) -> None:
     """Store a value from a hidden prompt or standard input, as a new secret or version. Prints the handle last."""
     admin = _admin(target, vault)
-    policy = _policy(host, header, method, path, command, lease=lease, reveal=reveal)
     admin.metadata("any", None, policy)  # So that a mistake shows before the value is typed.
     write = admin.plan(name, read_secret("Value"), policy, description=description, tags=tag or None)
     with target.recorded("vault-put", f"vault:{admin.vault}") as touched:
         secret = write()
         touched += secret.targets
-    typer.echo(f"{secret.metadata.name} is at version {secret.version}. {_summary(secret.metadata.policy)}", err=True)
+    typer.echo(f"{secret.metadata.name} is at version {secret.version}. {summary(secret.metadata.policy)}", err=True)
     typer.echo(secret.handle)
 
 
 @app.command("import")
 @on_target
+@with_policy
 def import_file(
     target: Target,
     file: Annotated[Path, typer.Argument(help="A .env file. Each NAME=VALUE becomes a secret.")],
-    host: Hosts = None,
-    header: Headers = None,
-    method: Methods = None,
-    path: Paths = None,
-    command: Commands = None,
-    lease: Lease = None,
-    reveal: Reveal = None,
+    policy: dict[str, Any],
     tag: Tags = None,
     vault: Vault = None,
 ) -> None:
@@ -96,7 +63,6 @@ def import_file(
     from wicketgate_cli.env_file import read_env_file
 
     admin, values = _admin(target, vault), read_env_file(file)
-    policy = _policy(host, header, method, path, command, lease=lease, reveal=reveal)
     writes = [admin.plan(name, value, policy, tags=tag or None) for name, value in values.items() if value]
     if empty := [shorten(name) for name, value in values.items() if not value]:
         typer.echo(f"Left out, because they are empty: {', '.join(empty)}", err=True)
@@ -120,38 +86,28 @@ def list_secrets(target: Target, vault: Vault = None) -> None:
         else:
             metadata = entry.metadata
             typer.echo(
-                f"{entry.id}  v{entry.version:<3} {metadata.state:<8}  {metadata.name}  {_summary(metadata.policy)}"
+                f"{entry.id}  v{entry.version:<3} {metadata.state:<8}  {metadata.name}  {summary(metadata.policy)}"
             )
     typer.echo(f"{len(entries)} secrets", err=True)
 
 
-def _summary(policy: Any) -> str:
-    parts = (name if value is True else f"{name} {','.join(value)}" for name, value in policy if value)
-    return "[" + "; ".join([*([] if policy.hosts else ["no hosts"]), *parts]) + "]"
-
-
-@app.command()
+@app.command("policy")
 @on_target
-def policy(
+@with_policy
+def change_policy(
     target: Target,
     name: Name,
-    host: Hosts = None,
-    header: Headers = None,
-    method: Methods = None,
-    path: Paths = None,
-    command: Commands = None,
-    lease: Lease = None,
-    reveal: Reveal = None,
+    policy: dict[str, Any],
     vault: Vault = None,
 ) -> None:
     """Show a secret's policy, or change the parts that are given. A change is a new version, and ends its leases."""
     admin = _admin(target, vault)
     secret = admin.existing(name)
-    metadata = admin.metadata(name, secret, _policy(host, header, method, path, command, lease=lease, reveal=reveal))
+    metadata = admin.metadata(name, secret, policy)
     if metadata.policy != secret.metadata.policy:
         with target.recorded("vault-policy", *secret.targets) as touched:
             touched += admin.store.replace(secret, metadata, admin.store.value(secret)).targets
-    typer.echo(_summary(metadata.policy))
+    typer.echo(summary(metadata.policy))
 
 
 def _set_state(

@@ -21,6 +21,7 @@ _CONNECT_SECONDS = 4
 _IDLE_SECONDS = 3
 _READABLE_ENCODINGS = ("identity", "gzip", "x-gzip", "deflate")
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+_MOST_GZIP_MEMBERS = 1000
 
 # It logs malformed response headers whole, and a server may echo a secret there.
 logging.getLogger("urllib3.connection").disabled = True
@@ -139,13 +140,17 @@ def _exchange(connection: HTTPConnection, request: Request) -> Response:
         return Response(reply.status, reply.reason or "", lines, plain[: request.max_bytes], cut)
 
 
-def _decompress(packed: bytearray, limit: int, cut: bool) -> bytes:
+def _decompress(packed: bytes | bytearray, limit: int, cut: bool) -> bytes:
     """urllib3 would pass off the start of a broken stream as the whole."""
-    stream = zlib.decompressobj(_GZIP_OR_ZLIB)
-    plain = stream.decompress(packed, limit)
-    if stream.unused_data or not (stream.eof or cut or len(plain) == limit):
-        raise zlib.error
-    return plain
+    plain = bytearray()
+    # A gzip body may be several streams, one after another.
+    for _ in range(_MOST_GZIP_MEMBERS):
+        stream = zlib.decompressobj(_GZIP_OR_ZLIB)
+        plain += stream.decompress(packed, limit - len(plain))
+        if len(plain) == limit or (not stream.unused_data and (stream.eof or cut)):
+            return bytes(plain)
+        packed = stream.unused_data
+    raise zlib.error
 
 
 def _explain(error: Exception, request: Request) -> OutboundError:

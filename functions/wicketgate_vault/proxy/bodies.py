@@ -1,0 +1,55 @@
+"""A reply's bytes as scrubbed text."""
+
+import codecs
+import re
+from dataclasses import dataclass
+from email.message import Message
+
+from wicketgate.outbound import Response
+from wicketgate_vault.scrubbing import Scrubber
+
+_TEXTUAL_TYPE = re.compile(r"^text/|json|xml|yaml|javascript|x-www-form-urlencoded")
+# Python also has codecs that are no charsets, such as rot-13 and unicode-escape.
+_CHARSET = re.compile(r"utf-(8|16|32)|ascii|iso8859|iso2022|cp\d|euc|gb|big5|koi8|shift_jis|mac-|tis-")
+_ASCII_SAMPLE = "[REDACTED:sec_0]"
+
+
+@dataclass(frozen=True)
+class Body:
+    text: str
+    notice: str | None = None
+    is_as_sent: bool = False
+    """It is whole, and held no value."""
+
+
+def read_body(response: Response, scrubber: Scrubber) -> Body:
+    content_type = Message()
+    content_type["content-type"] = response.headers.get("content-type", "application/octet-stream")
+    charset = _known_charset(content_type.get_content_charset("utf-8"))
+    # Bytes first: read in a charset that it was not written in, a value would be disguised and not destroyed.
+    clean = scrubber.scrub(response.body, cut=response.cut)
+    if charset is None:
+        return Body("", "The body is not shown, because its charset is not a known one.")
+    if not _extends_ascii(charset) and not response.body.startswith(clean):
+        return Body("", "The body is not shown, because it holds the credential in a charset that cannot be masked.")
+    text = decoded = clean.decode(charset, errors="replace")
+    if charset != "utf-8":
+        text = scrubber.scrub_text(decoded)
+    has_undecodable_bytes = text.count("\ufffd") > clean.count("\ufffd".encode())
+    if "\0" in text or (has_undecodable_bytes and not _TEXTUAL_TYPE.search(content_type.get_content_type())):
+        return Body("", "The body is binary, and is not shown. Its type is in the headers.")
+    if has_undecodable_bytes and not response.cut:
+        return Body(text, f"The body is not valid {charset}. \ufffd stands for the bytes that do not fit.")
+    return Body(text, is_as_sent=clean == response.body and text == decoded and not response.cut)
+
+
+def _known_charset(name: str) -> str | None:
+    try:
+        charset = codecs.lookup(name).name
+    except (LookupError, ValueError):
+        return None
+    return charset if _CHARSET.match(charset) else None
+
+
+def _extends_ascii(charset: str) -> bool:
+    return _ASCII_SAMPLE.encode().decode(charset, errors="replace") == _ASCII_SAMPLE

@@ -1,0 +1,128 @@
+"""Puts values into a permitted request, and notes every form in which a host could give them back."""
+
+import base64
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+from wicketgate.vault.policy import SLOT, Policy
+from wicketgate.vault.store import Secret
+from wicketgate_vault.proxy.handles import SCHEME, InBasic, InHeader
+from wicketgate_vault.proxy.permitting import ByPolicy, Permitted
+from wicketgate_vault.proxy.request import AgentRequest
+
+
+@dataclass(repr=False)
+class Placed:
+    request: AgentRequest
+    path: str
+    query: str
+    credential_headers: dict[str, str] = field(default_factory=dict)
+    sensitive: list[tuple[str, bytes]] = field(default_factory=list)
+    """What to scrub, each with its secret's ID."""
+    labels: dict[str, str] = field(default_factory=dict)
+    """The name of each header or parameter that carries a value, and the text between the two."""
+    lead_ins: list[str] = field(default_factory=list)
+    """Text of the agent's choosing that stands just before a value."""
+    why_errors_are_withheld: str | None = None
+
+    @property
+    def url(self) -> str:
+        return f"{self.request.origin}{self.path}{'?' if self.query else ''}{self.query}"
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """Credentials come first, so that the agent's headers cannot move them in a host's copy of the request.
+
+        The length of a compressed echo would show how much of a guess is right, so none is asked for.
+        """
+        own = self.credential_headers | {"accept-encoding": "identity"}
+        return own | {name: text for name, text in self.request.headers.items() if name not in own}
+
+
+_IN_THE_URL = "This credential travels in the URL, which hosts quote in errors, so only a 2xx reply is shown."
+_IN_THE_AGENTS_FORM = (
+    "A handle was sent in another form than its policy's, which hosts quote in errors, so only a 2xx reply is shown. "
+    "Use `credential` to see errors; the operator sets its form with --template or --basic-user."
+)
+
+
+def place(permitted: Permitted, values: dict[str, bytes]) -> Placed:
+    request = permitted.request
+    placed = Placed(request, request.path, request.query, sensitive=list(values.items()))
+    texts = {secret_id: value.decode() for secret_id, value in values.items()}
+    for placement in permitted.placements:
+        match placement:
+            case ByPolicy(secret):
+                _by_policy(placed, secret, texts[secret.id])
+            case InHeader(secret):
+                _in_agents_header(placed, placement, texts[secret.id])
+            case InBasic():
+                _in_agents_basic(placed, placement, texts)
+    return placed
+
+
+def _by_policy(placed: Placed, secret: Secret, value: str) -> None:
+    policy = secret.metadata.policy
+    if policy.in_query:
+        # First, so that the agent's parameters cannot move it.
+        placed.query = "&".join(filter(None, (f"{policy.in_query}={quote(value, safe='')}", placed.query)))
+        placed.labels[policy.in_query] = ""
+    elif policy.in_path:
+        # A webhook's secret has several segments, and its URL ends with them.
+        prefix = policy.in_path.replace(SLOT, quote(value, safe="/:@"))
+        placed.path = prefix if placed.path == "/" else prefix + placed.path
+    elif policy.basic_user is not None:
+        _set_basic(placed, secret, _basic_pair(policy.basic_user, value))
+    else:
+        _set_header(placed, policy.headers[0], _own_template(policy, policy.headers[0], value), value)
+    if policy.in_url:
+        placed.why_errors_are_withheld = _IN_THE_URL
+
+
+def _in_agents_header(placed: Placed, placement: InHeader, value: str) -> None:
+    policy = placement.secret.metadata.policy
+    _set_header(placed, placement.header, placement.template, value)
+    own = _own_template(policy, placement.header, value)
+    if policy.basic_user is not None or placement.template.lower() != own.lower():
+        placed.why_errors_are_withheld = _IN_THE_AGENTS_FORM
+    lead_in = placement.template.partition(SLOT)[0]
+    if len(lead_in) > own.index(SLOT):
+        placed.lead_ins.append(lead_in)
+
+
+def _in_agents_basic(placed: Placed, placement: InBasic, values: dict[str, str]) -> None:
+    username, password = (
+        values[half.id] if isinstance(half, Secret) else half for half in (placement.username, placement.password)
+    )
+    secret, pair = placement.secrets[-1], f"{username}:{password}"
+    _set_basic(placed, secret, pair)
+    user = secret.metadata.policy.basic_user
+    if user is not None and pair == _basic_pair(user, values[secret.id]):
+        return
+    placed.why_errors_are_withheld = _IN_THE_AGENTS_FORM
+    known = f"{placement.username}:" if isinstance(placement.username, str) else ""
+    encoded = base64.b64encode(known.encode()).decode()[: len(known) * 4 // 3]
+    # Anything shorter would turn up in ordinary text.
+    placed.lead_ins += [text for text in (f"Basic {encoded}", encoded, known) if len(text) >= 4]
+
+
+def _own_template(policy: Policy, header: str, value: str) -> str:
+    """A value that was stored with its scheme, as in `Bearer abc`, does not get a second one."""
+    return SLOT if policy.template is None and SCHEME.match(value) else policy.header_template(header)
+
+
+def _basic_pair(user: str, value: str) -> str:
+    if user != SLOT:
+        return f"{user}:{value}"
+    return value if ":" in value else f"{value}:"
+
+
+def _set_basic(placed: Placed, secret: Secret, pair: str) -> None:
+    encoded = base64.b64encode(pair.encode())
+    placed.sensitive.append((secret.id, encoded))
+    _set_header(placed, "authorization", f"Basic {SLOT}", encoded.decode())
+
+
+def _set_header(placed: Placed, header: str, template: str, value: str) -> None:
+    placed.credential_headers[header] = template.replace(SLOT, value)
+    placed.labels[header] = template.partition(SLOT)[0]
