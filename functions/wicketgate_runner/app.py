@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError
 
-from wicketgate.config.commands import PROGRAMS, Command
+from wicketgate.config.commands import PROGRAMS, Command, Inputs
 from wicketgate.deadline import Deadline
 from wicketgate.errors import ToolError, trace_without_values
 from wicketgate_runner import process
@@ -56,13 +56,13 @@ def build_handler(declared: Mapping[str, Command], programs: Path) -> Callable[.
 
     def handle(event: object, context: object = None) -> dict[str, Any]:
         try:
-            argv, environment, deadline = _check(event, commands)
+            command, inputs, environment, deadline = _check(event, commands)
         except _Refused as refusal:
             return {"refused": str(refusal)}
         except ToolError as refusal:
             return {"refused": refusal.message}
         try:
-            outcome = process.run(argv, environment, deadline)
+            outcome = _run(command, inputs, environment, deadline)
         except Exception as error:
             raise RuntimeError(trace_without_values(error)) from None
         return {
@@ -77,21 +77,29 @@ def build_handler(declared: Mapping[str, Command], programs: Path) -> Callable[.
     return handle
 
 
-def _check(event: object, commands: Mapping[str, Command]) -> tuple[list[str], dict[str, str], Deadline]:
+def _run(command: Command, inputs: Inputs, environment: Mapping[str, str], deadline: Deadline) -> process.Outcome:
+    # Not the working folder, where a program may take a file for its settings because of the name.
+    with process.scratch_folder() as folder:
+        for name, text in inputs.files.items():
+            Path(folder, name).write_bytes(text.encode())
+        return process.run(command.argv(inputs, Path(folder)), environment, inputs.stdin.encode(), deadline)
+
+
+def _check(event: object, commands: Mapping[str, Command]) -> tuple[Command, Inputs, dict[str, str], Deadline]:
     try:
         request = _Request.model_validate(event)
     except ValidationError:
         raise _Refused("The runner takes command, args, variables and deadline, and nothing else.") from None
     if (command := commands.get(request.command)) is None:
         raise _Refused("The runner has no command of that name. vault_status lists the commands.")
-    argv = command.argv(request.args)
+    inputs = command.inputs(request.args)
     if not request.variables.keys() <= set(command.variables):
         raise _Refused(f"This command's variables are [{', '.join(command.variables)}], and it takes no others.")
     secrets = {name: _decode(name, encoded) for name, encoded in request.variables.items()}
     deadline = Deadline(request.deadline).within(command.timeout_seconds)
     if not deadline.remaining:
         raise _Refused("No time was left to start the command. Try again.")
-    return argv, _ENVIRONMENT | command.environment | secrets, deadline
+    return command, inputs, _ENVIRONMENT | command.environment | secrets, deadline
 
 
 def _decode(name: str, encoded: str) -> str:

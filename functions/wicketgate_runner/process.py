@@ -41,15 +41,18 @@ class Outcome:
     timed_out: bool = False
 
 
-def run(argv: Sequence[str], environment: Mapping[str, str], deadline: Deadline) -> Outcome:
+def run(argv: Sequence[str], environment: Mapping[str, str], stdin: bytes, deadline: Deadline) -> Outcome:
     outcome = Outcome()
-    with _scratch_folder() as folder:
+    # A nameless file, unlike a pipe, needs no writer that could wait for a program which does not read.
+    with scratch_folder() as folder, tempfile.TemporaryFile(dir=folder) as source:
+        source.write(stdin)
+        source.seek(0)
         try:
             process = subprocess.Popen(
                 argv,
                 env={**environment, "HOME": folder, "TMPDIR": folder},
                 cwd=folder,
-                stdin=subprocess.DEVNULL,
+                stdin=source,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 start_new_session=True,
@@ -103,7 +106,7 @@ def _has_ended(process: "subprocess.Popen[bytes]") -> bool:
 
 
 @contextmanager
-def _scratch_folder() -> Iterator[str]:
+def scratch_folder() -> Iterator[str]:
     folder = Path(tempfile.mkdtemp(prefix="wicketgate-command-"))
     try:
         yield str(folder)

@@ -25,7 +25,7 @@ def permit(service: Service, call: Call, arguments: Run) -> dict[str, Secret]:
             "COMMAND_NOT_ALLOWED", f"Only declared commands can run: {', '.join(commands) or 'there are none'}."
         )
     call.targets.append(f"command:{arguments.command}")
-    command.argv(arguments.args)
+    command.inputs(arguments.args)
     ids = {}
     for variable, text in arguments.env.items():
         if variable not in command.variables:
@@ -65,7 +65,8 @@ def run(service: Service, call: Call, arguments: Run) -> Ran:
     try:
         reply = service.functions.invoke(
             service.settings.resources["runner"],
-            json.dumps(event).encode(),
+            # Escapes could triple the size of free text, and Lambda limits a request.
+            json.dumps(event, ensure_ascii=False).encode(),
             call.deadline.remaining,
             TenantId=hashlib.sha256(tenant.encode()).hexdigest(),
         )

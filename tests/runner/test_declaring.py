@@ -1,5 +1,7 @@
 """What an operator can declare, and what an agent can fill in."""
 
+from pathlib import Path
+
 import pytest
 from pydantic import ValidationError
 
@@ -16,7 +18,12 @@ def test_args_fill_the_parameters_in_declared_order_and_only_once():
     parameters = {"second": {"pattern": ".+"}, "first": {"enum": ["@all", "+1"]}}
     declared = command(arguments=["--to={first}", "{second}", '{"json": {other}}'], parameters=parameters)
 
-    assert declared.argv(["{first} é", "@all"]) == ["/bin/sh", "--to=@all", "{first} é", '{"json": {other}}']
+    assert declared.argv(declared.inputs(["{first} é", "@all"]), Path()) == [
+        "/bin/sh",
+        "--to=@all",
+        "{first} é",
+        '{"json": {other}}',
+    ]
     assert declared.summary()["parameters"] == [
         {"name": "second", "pattern": ".+", "maxLength": 256},
         {"name": "first", "enum": ["@all", "+1"]},
@@ -40,7 +47,7 @@ def test_args_fill_the_parameters_in_declared_order_and_only_once():
 )
 def test_a_value_outside_its_rule_is_refused(rule, args, cause):
     with pytest.raises(ToolError, match=f"INVALID_ARGUMENT: .*{cause}") as refusal:
-        taking(**rule).argv(args)
+        taking(**rule).inputs(args)
     assert len(refusal.value.message) < 150
 
 
@@ -71,8 +78,14 @@ def test_the_usual_names_of_credentials_can_receive_a_secret():
         ('arguments = ["{nmae}"]', "{nmae} names no parameter"),
         ('arguments = ["\\u0000"]', "NUL"),
         ('parameters.name.enum = ["a"]', "no argument holds {name}"),
-        ("parameters.name = {}", "either enum or pattern"),
-        ('parameters.name = { enum = ["a"], pattern = "a" }', "either enum or pattern"),
+        ("parameters.name = {}", "exactly one of"),
+        ('parameters.name = { enum = ["a"], pattern = "a" }', "exactly one of"),
+        ('parameters.name = { free_text = "stdin", pattern = "a" }', "exactly one of"),
+        ("parameters.name.free_text = true", "'stdin' or 'file'"),
+        ('parameters.name = { free_text = "stdin", max_length = 100001 }', "max_length"),
+        ('parameters.name.free_text = "file"', "no argument holds {name}"),
+        ('arguments = ["--in={name}"]\nparameters.name.free_text = "stdin"', "no argument can hold {name}"),
+        ('parameters.a.free_text = "stdin"\nparameters.b.free_text = "stdin"', "only one parameter"),
         ('parameters.name.enum = ["-a"]', "not start with -"),
         ('parameters.name.pattern = "a)|(b"', "regular expression: unopened group"),
         ('parameters.name.pattern = "(?=a)a"', "regular expression: look-around"),

@@ -2,20 +2,24 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from wicketgate.config.base import Name, Prose, Section, Text
+from wicketgate.config.interpreters import may_run_free_text
 from wicketgate.errors import ToolError, shorten
 
 PROGRAMS = "/var/task/programs"
 """Where `[runner] folder` is deployed."""
 
+_LONGEST_VALUE = 100_000
+_NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
 _PLACEHOLDER = re.compile(r"\{([a-z0-9_-]+)\}")
 _INTERPRETER = re.compile(r"(ba|da|k|z|)sh|python[0-9.]*|node|perl|ruby|env")
 _SET_BY_THE_RUNNER = ("HOME", "TMPDIR")
@@ -91,16 +95,34 @@ class Parameter(Section):
     pattern: Annotated[str, StringConstraints(min_length=1, max_length=1024), AfterValidator(_check_pattern)] | None = (
         Field(None, description="A regular expression that the whole value must match.")
     )
-    max_length: int = Field(256, ge=1, le=100_000, description="In characters, for a value matched by `pattern`.")
+    free_text: Literal["stdin", "file"] | None = Field(
+        None, description="Any text, which the program gets on standard input or in a file whose path is `{name}`."
+    )
+    max_length: int = Field(
+        256,
+        ge=1,
+        le=_LONGEST_VALUE,
+        description="In characters. With `free_text` the default is 100,000.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gives_free_text_room(cls, settings: Any) -> Any:
+        is_free_text = isinstance(settings, dict) and settings.get("free_text")
+        return {"max_length": _LONGEST_VALUE} | settings if is_free_text else settings
 
     @model_validator(mode="after")
     def _has_one_rule(self) -> Self:
-        if bool(self.enum) == bool(self.pattern):
-            raise ValueError("needs either enum or pattern")
+        if sum(map(bool, (self.enum, self.pattern, self.free_text))) != 1:
+            raise ValueError("needs exactly one of enum, pattern and free_text")
         return self
 
     def fault(self, value: str) -> str | None:
         """What is wrong with the value, in words that do not quote it."""
+        if self.free_text:
+            if len(value) > self.max_length:
+                return f"must have at most {self.max_length} characters"
+            return "cannot hold NUL or half of a surrogate pair" if _NOT_TEXT.search(value) else None
         if self.pattern is None:
             return None if value in self.enum else f"must be one of {shorten(', '.join(self.enum), 200)}"
         if not 1 <= len(value) <= self.max_length:
@@ -114,8 +136,18 @@ class Parameter(Section):
         return None
 
     def summary(self) -> dict[str, Any]:
-        rule = {"enum": list(self.enum)} if self.enum else {"pattern": self.pattern, "maxLength": self.max_length}
+        form: dict[str, Any] = {"freeText": True} if self.free_text else {"pattern": self.pattern}
+        rule = {"enum": list(self.enum)} if self.enum else {**form, "maxLength": self.max_length}
         return {"description": self.description, **rule} if self.description else rule
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """An agent's checked values, by how they reach the program."""
+
+    words: dict[str, str]
+    files: dict[str, str]
+    stdin: str
 
 
 class Command(Section):
@@ -123,7 +155,9 @@ class Command(Section):
 
     description: Prose = Field(description="What the command does. Agents read this.")
     executable: Annotated[Text, AfterValidator(_check_executable)]
-    arguments: tuple[_Literal, ...] = Field((), description="`{name}` stands for the parameter of that name.")
+    arguments: tuple[_Literal, ...] = Field(
+        (), description="`{name}` stands for the parameter of that name, or for the path of its file."
+    )
     parameters: dict[Name, Parameter] = Field(default_factory=dict, description="Filled in this order.")
     variables: tuple[Annotated[_Variable, AfterValidator(_check_secret_variable)], ...] = Field(
         (), description="The environment variables that may receive secrets."
@@ -134,7 +168,7 @@ class Command(Section):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         used = {name for argument in self.arguments for name in _PLACEHOLDER.findall(argument)}
-        if unused := [name for name in self.parameters if name not in used]:
+        if unused := [name for name in self.parameters if name not in (*used, *self._free_text("stdin"))]:
             raise ValueError(f"no argument holds {{{unused[0]}}}, so that parameter would be ignored")
         for argument in self.arguments:
             if (alone := _PLACEHOLDER.fullmatch(argument)) and alone[1] not in self.parameters:
@@ -149,8 +183,27 @@ class Command(Section):
             raise ValueError(f"environment cannot set {taken[0]}, which the runner or a secret fills")
         return self
 
-    def argv(self, args: Sequence[str]) -> list[str]:
-        """The executable and its arguments, with `args` in the places of the parameters."""
+    @model_validator(mode="after")
+    def _keeps_free_text_as_data(self) -> Self:
+        stdin, files = self._free_text("stdin"), [f"{{{name}}}" for name in self._free_text("file")]
+        if len(stdin) > 1:
+            raise ValueError(f'only one parameter can be on standard input; give {stdin[1]} free_text = "file"')
+        if stdin and any(stdin[0] in _PLACEHOLDER.findall(argument) for argument in self.arguments):
+            raise ValueError(
+                f'{stdin[0]} is on standard input, so no argument can hold {{{stdin[0]}}}; a path needs "file"'
+            )
+        if (stdin or files) and may_run_free_text([self.executable, *self.arguments], files, has_stdin=bool(stdin)):
+            raise ValueError(
+                "the interpreter could run free text as code; give it a script of your own first, inline or by its "
+                "absolute path, and no option that makes it read commands from standard input"
+            )
+        return self
+
+    def _free_text(self, place: str | None) -> list[str]:
+        return [name for name, parameter in self.parameters.items() if parameter.free_text == place]
+
+    def inputs(self, args: Sequence[str]) -> Inputs:
+        """Refuses `args` unless they fit the parameters."""
         if len(args) != len(self.parameters):
             wanted = f"[{', '.join(self.parameters)}]"
             raise ToolError("INVALID_ARGUMENT", f"This command's args are {wanted}, but you gave {len(args)}.")
@@ -158,6 +211,12 @@ class Command(Section):
         for index, (name, value) in enumerate(values.items()):
             if fault := self.parameters[name].fault(value):
                 raise ToolError("INVALID_ARGUMENT", f"args[{index}] ({name}) {fault}.")
+        words, files, stdin = ({name: values[name] for name in self._free_text(at)} for at in (None, "file", "stdin"))
+        return Inputs(words, files, "".join(stdin.values()))
+
+    def argv(self, inputs: Inputs, folder: Path) -> list[str]:
+        """The executable and its arguments. Each of `inputs.files` lies in `folder` under its parameter's name."""
+        values = inputs.words | {name: str(folder / name) for name in inputs.files}
         # One pass, so that a value which looks like a placeholder stays as it is.
         filled = (_PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), each) for each in self.arguments)
         return [self.executable, *filled]
