@@ -10,7 +10,7 @@ from statistics import median
 
 from benchmarks.options import Options
 from benchmarks.report import table
-from wicketgate_vault.scrubbing import Scrubber
+from wicketgate.scrubbing import Scrubber
 
 MIB = 1 << 20
 _random = random.Random(1)

@@ -2,7 +2,7 @@
 
 from pydantic_core import to_json
 
-from wicketgate_vault.scrubbing import Scrubber
+from wicketgate.scrubbing import Scrubber
 
 MOST_SHOWN_BYTES = 200_000
 

@@ -7,11 +7,11 @@ import json
 from wicketgate.call import Call
 from wicketgate.errors import ToolError, shorten
 from wicketgate.invoking import NoAnswer
+from wicketgate.scrubbing import Scrubber
 from wicketgate.vault.store import Secret
 from wicketgate_vault.arguments import Run
 from wicketgate_vault.output import shown
 from wicketgate_vault.results import Ran
-from wicketgate_vault.scrubbing import Scrubber
 from wicketgate_vault.service import HANDLE, Service, handle_id
 
 _SECONDS_AFTER_THE_COMMAND = 2

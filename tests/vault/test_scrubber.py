@@ -14,8 +14,8 @@ import pytest
 from werkzeug.datastructures import Authorization
 
 from tests.support.encodings import encodings_of
-from wicketgate_vault.scrubbing import Scrubber
-from wicketgate_vault.scrubbing.finder import Finder
+from wicketgate.scrubbing import Scrubber
+from wicketgate.scrubbing.finder import Finder
 
 MARKER = b"[REDACTED:s]"
 TOKEN = b"wg_4fQ9zLm2Xc7Vb1Nk8Rt5Yh3Jd6Ps0Ae"

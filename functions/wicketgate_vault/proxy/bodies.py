@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from email.message import Message
 
 from wicketgate.outbound import Response
-from wicketgate_vault.scrubbing import Scrubber
+from wicketgate.scrubbing import Scrubber
 
 _TEXTUAL_TYPE = re.compile(r"^text/|json|xml|yaml|javascript|x-www-form-urlencoded")
 # Python also has codecs that are no charsets, such as rot-13 and unicode-escape.

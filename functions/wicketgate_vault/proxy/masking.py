@@ -3,11 +3,11 @@
 import re
 from collections.abc import Collection, Sequence
 
+from wicketgate.scrubbing import Scrubber
 from wicketgate.vault.policy import Policy
 from wicketgate_vault.proxy.handles import SCHEME
 from wicketgate_vault.proxy.issued import MASK, mask_issued
 from wicketgate_vault.proxy.placing import Placed
-from wicketgate_vault.scrubbing import Scrubber
 
 _QUOTE = r"(?:\\*+[\"']|&#?\w{2,6};)"
 # As JSON, Python, Node, Go and plain HTTP write what lies between a header's name and its value.

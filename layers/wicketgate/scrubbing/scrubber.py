@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from wicketgate_vault.scrubbing.edges import Edges
-from wicketgate_vault.scrubbing.finder import Finder
-from wicketgate_vault.scrubbing.needles import MIN_DERIVED, needles_of
-from wicketgate_vault.scrubbing.views import FILLER, Squeezed, View, squeeze, views_of
+from wicketgate.scrubbing.edges import Edges
+from wicketgate.scrubbing.finder import Finder
+from wicketgate.scrubbing.needles import MIN_DERIVED, needles_of
+from wicketgate.scrubbing.views import FILLER, Squeezed, View, squeeze, views_of
 
 # Room for a colour code around every character, or for two layers that each escape every character.
 _MAX_BYTES_PER_BYTE = 32

@@ -6,8 +6,8 @@ from base64 import b32encode, b64encode
 from collections.abc import Iterator
 from urllib.parse import quote, quote_plus
 
-from wicketgate_vault.scrubbing.parts import parts_of, trimmed
-from wicketgate_vault.scrubbing.views import views_of
+from wicketgate.scrubbing.parts import parts_of, trimmed
+from wicketgate.scrubbing.views import views_of
 
 # Anything derived from a value that is shorter than this would turn up in unrelated text.
 MIN_DERIVED = 6

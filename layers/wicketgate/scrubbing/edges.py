@@ -8,8 +8,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from wicketgate_vault.scrubbing.needles import MIN_DERIVED
-from wicketgate_vault.scrubbing.views import squeeze, views_of
+from wicketgate.scrubbing.needles import MIN_DERIVED
+from wicketgate.scrubbing.views import squeeze, views_of
 
 _HEAD = re.compile(rb"[A-Za-z0-9]{1,6};?|")
 _TAIL = re.compile(rb"(?:%[0-9a-fA-F]?|\\[xuU]?[0-9a-fA-F]{0,7}|&#?\w{0,8})*\Z")
