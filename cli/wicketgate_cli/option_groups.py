@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-Command = Callable[..., None]
+Command = Callable[..., Any]
 
 
 def with_options(read: Callable[..., Any], argument: str) -> Callable[[Command], Command]:
@@ -14,9 +14,9 @@ def with_options(read: Callable[..., Any], argument: str) -> Callable[[Command],
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
-        def run(**arguments: Any) -> None:
+        def run(**arguments: Any) -> Any:
             group = read(**{name: arguments.pop(name) for name in shared})
-            command(**arguments, **{argument: group})
+            return command(**arguments, **{argument: group})
 
         own = (each for each in inspect.signature(command).parameters.values() if each.name != argument)
         parameters = [*own, *shared.values()]

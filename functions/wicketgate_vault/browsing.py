@@ -1,11 +1,14 @@
 """What a caller can see of its vaults: everything but the values."""
 
+from typing import Any
+
 from pydantic.alias_generators import to_camel
 
 from wicketgate.call import Call
 from wicketgate.registry import VAULT_SCOPES
 from wicketgate.tools import longest_prefix_within
 from wicketgate.vault.envelope import TENANT
+from wicketgate.vault.policy import Policy
 from wicketgate.vault.store import Secret, vault_id
 from wicketgate_vault.arguments import InVault, Search
 from wicketgate_vault.results import Found, Listed, Status, TagList
@@ -75,12 +78,18 @@ def _listed(secret: Secret) -> Listed:
         "description": metadata.description,
         "tags": list(metadata.tags),
         "handle": secret.handle,
-        "policy": {to_camel(name): value for name, value in metadata.policy if value},
+        "policy": _shown(metadata.policy),
     }
     if metadata.folder_id:
         listed["folderId"] = metadata.folder_id
     # This is how an agent tells the operator's secret from one that another agent gave a likely name.
     return listed | {"generatedBy": metadata.creator} if metadata.creator else listed
+
+
+def _shown(policy: Policy) -> dict[str, Any]:
+    """Of an exchange, an agent needs to know only that there is one."""
+    fields = policy.model_dump(mode="json") | {"exchange": policy.exchange and policy.exchange.kind}
+    return {to_camel(name): value for name, value in fields.items() if value}
 
 
 def list_tags(service: Service, call: Call, arguments: InVault) -> TagList:

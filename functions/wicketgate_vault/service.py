@@ -11,6 +11,7 @@ from wicketgate.audit.writer import AuditWriter
 from wicketgate.call import Call
 from wicketgate.clients import Clients
 from wicketgate.config.grants import Grant
+from wicketgate.credentials.minting import Minter
 from wicketgate.errors import ToolError
 from wicketgate.invoking import Functions
 from wicketgate.settings import Settings
@@ -67,6 +68,7 @@ class Service:
         self.approvals = Approvals(settings, clients)
         self.functions = Functions(clients)
         self.outbound = clients.outbound(settings.config.network)
+        self.minter = Minter(self.outbound, clients.clock)
         self._sources = Sources(settings, clients)
         self._audit = AuditWriter(settings, clients)
 

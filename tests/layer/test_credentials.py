@@ -115,12 +115,11 @@ def test_twenty_callers_share_one_exchange_and_one_renewal(host):
     assert first != second and len(host.exchanges) == 2
 
 
-def test_a_token_serves_only_its_own_key_policy_and_secret_until_it_is_forgotten(host):
+def test_a_token_serves_only_its_own_key_policy_and_secret(host):
     first, other = mint(host), mint(host, key="other")
     assert len({first, other, mint(host, client(host.url, scopes=["reports.write"]))}) == 3
     assert "invalid_client" in failure(host, secret="another")
-    host.minter.forget("key")
-    assert mint(host) != first and mint(host, key="other") == other
+    assert mint(host) == first and mint(host, key="other") == other
 
 
 def test_the_cache_drops_what_was_used_longest_ago(host):

@@ -27,10 +27,8 @@ class Masker:
         self.extra_headers = _common_to_all([policy.reply_headers for policy in policies])
         self._readable = _common_to_all([policy.reply_fields for policy in policies])
         self._own_masks = [f"[REDACTED:{secret_id}]" for secret_id, _ in placed.sensitive]
-        before_values = [_after_header(name, placed.labels[name]) for name in placed.credential_headers]
-        before_values += [
-            rf"[?&]{re.escape(name)}=" for name in placed.labels.keys() - placed.credential_headers.keys()
-        ]
+        before_values = [_after_header(name, lead_in) for name, lead_in in placed.carriers.items()]
+        before_values += [rf"[?&]{re.escape(placed.parameter)}="] if placed.parameter else []
         before_values += [rf"(?<![A-Za-z0-9]){_loosely(text)}" for text in placed.lead_ins]
         self._in_place_of_values = [re.compile(f"(?P<before>{each}){_WORD}", re.IGNORECASE) for each in before_values]
         # Hosts name these two in ordinary complaints.

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from wicketgate.call import Call
 from wicketgate.config.vaults import covers
+from wicketgate.credentials import sigv4
 from wicketgate.errors import ToolError, shorten
 from wicketgate.vault.store import Secret
 from wicketgate_vault.arguments import Proxy
@@ -79,6 +80,8 @@ def _check_place_is_free(secret: Secret, request: AgentRequest) -> None:
     policy = secret.metadata.policy
     if policy.in_query and request.has_parameter(policy.in_query):
         raise invalid(f"the vault adds the parameter {policy.in_query} itself, so leave it out")
+    if policy.sigv4:
+        sigv4.check_request(policy.sigv4, request.method, request.url, request.headers, request.body)
     if not policy.headers:
         raise _denied(secret, "in any header", ())
     # With a login of its own, an agent could have the host file the request, value and all, under its own account.

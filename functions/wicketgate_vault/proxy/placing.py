@@ -1,9 +1,11 @@
 """Puts values into a permitted request, and notes every form in which a host could give them back."""
 
 import base64
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import quote
 
+from wicketgate.credentials import sigv4
+from wicketgate.credentials.minting import Minted
 from wicketgate.vault.policy import SLOT, Policy
 from wicketgate.vault.store import Secret
 from wicketgate_vault.proxy.handles import SCHEME, InBasic, InHeader
@@ -14,20 +16,17 @@ from wicketgate_vault.proxy.request import AgentRequest
 @dataclass(repr=False)
 class Placed:
     request: AgentRequest
-    path: str
-    query: str
+    url: str
     credential_headers: dict[str, str] = field(default_factory=dict)
     sensitive: list[tuple[str, bytes]] = field(default_factory=list)
     """What to scrub, each with its secret's ID."""
-    labels: dict[str, str] = field(default_factory=dict)
-    """The name of each header or parameter that carries a value, and the text between the two."""
+    carriers: dict[str, str] = field(default_factory=dict)
+    """Each header that carries a value, and the text that comes before the value in it."""
+    parameter: str | None = None
+    """The query parameter that carries a value."""
     lead_ins: list[str] = field(default_factory=list)
     """Text of the agent's choosing that stands just before a value."""
     why_errors_are_withheld: str | None = None
-
-    @property
-    def url(self) -> str:
-        return f"{self.request.origin}{self.path}{'?' if self.query else ''}{self.query}"
 
     @property
     def headers(self) -> dict[str, str]:
@@ -46,12 +45,15 @@ _IN_THE_AGENTS_FORM = (
 )
 
 
-def place(permitted: Permitted, values: dict[str, bytes]) -> Placed:
-    request = permitted.request
-    placed = Placed(request, request.path, request.query, sensitive=list(values.items()))
+def place(permitted: Permitted, values: dict[str, bytes], minted: Minted | None) -> Placed:
+    """`minted` is the token that a `credential` was exchanged for, if its policy has an exchange."""
+    placed = Placed(permitted.request, permitted.request.url, sensitive=list(values.items()))
     texts = {secret_id: value.decode() for secret_id, value in values.items()}
     for placement in permitted.placements:
         match placement:
+            case ByPolicy(secret) if minted:
+                placed.sensitive += [(secret.id, text.encode()) for text in minted.sensitive]
+                _by_policy(placed, secret, minted.token)
             case ByPolicy(secret):
                 _by_policy(placed, secret, texts[secret.id])
             case InHeader(secret):
@@ -62,15 +64,22 @@ def place(permitted: Permitted, values: dict[str, bytes]) -> Placed:
 
 
 def _by_policy(placed: Placed, secret: Secret, value: str) -> None:
-    policy = secret.metadata.policy
+    policy, request = secret.metadata.policy, placed.request
     if policy.in_query:
         # First, so that the agent's parameters cannot move it.
-        placed.query = "&".join(filter(None, (f"{policy.in_query}={quote(value, safe='')}", placed.query)))
-        placed.labels[policy.in_query] = ""
+        query = "&".join(filter(None, (f"{policy.in_query}={quote(value, safe='')}", request.query)))
+        placed.url = replace(request, query=query).url
+        placed.parameter = policy.in_query
     elif policy.in_path:
         # A webhook's secret has several segments, and its URL ends with them.
         prefix = policy.in_path.replace(SLOT, quote(value, safe="/:@"))
-        placed.path = prefix if placed.path == "/" else prefix + placed.path
+        placed.url = replace(request, path=prefix if request.path == "/" else prefix + request.path).url
+    elif policy.sigv4:
+        signed = sigv4.sign(policy.sigv4, value, request.method, request.url, request.headers, request.body)
+        placed.url = signed.url
+        placed.credential_headers |= signed.headers
+        placed.sensitive += [(secret.id, text.encode()) for text in signed.sensitive]
+        placed.carriers["x-amz-security-token"] = ""
     elif policy.basic_user is not None:
         _set_basic(placed, secret, _basic_pair(policy.basic_user, value))
     else:
@@ -125,4 +134,4 @@ def _set_basic(placed: Placed, secret: Secret, pair: str) -> None:
 
 def _set_header(placed: Placed, header: str, template: str, value: str) -> None:
     placed.credential_headers[header] = template.replace(SLOT, value)
-    placed.labels[header] = template.partition(SLOT)[0]
+    placed.carriers[header] = template.partition(SLOT)[0]

@@ -45,6 +45,10 @@ class AgentRequest:
     def origin(self) -> str:
         return f"{self.scheme}://{self.host}"
 
+    @property
+    def url(self) -> str:
+        return f"{self.origin}{self.path}{'?' if self.query else ''}{self.query}"
+
     def has_header(self, name: str) -> bool:
         return _as_servers_read(name) in map(_as_servers_read, self.headers)
 

@@ -16,7 +16,11 @@ _SECONDS_TO_SCRUB = 1
 
 def send(service: Service, call: Call, permitted: Permitted, arguments: Proxy) -> Proxied:
     deadline = call.deadline.sparing(min(_SECONDS_TO_SCRUB, call.deadline.remaining / 4))
-    placed = place(permitted, service.values(call, permitted.secrets))
+    values, first = service.values(call, permitted.secrets), permitted.secrets[0]
+    # Only now, so that the grant, the lease and the state have been checked before the cache of tokens is.
+    exchange, token_key = first.metadata.policy.exchange, (first.id, first.edition)
+    minted = service.minter.token(token_key, exchange, values[first.id].decode(), deadline) if exchange else None
+    placed = place(permitted, values, minted)
     masker = Masker(placed, [secret.metadata.policy for secret in permitted.secrets])
     call.about_to_send()
     try:
@@ -41,4 +45,6 @@ def send(service: Service, call: Call, permitted: Permitted, arguments: Proxy) -
         raise ToolError(
             "OUTCOME_UNKNOWN", f"The request was sent, but {cause}. Check its effect before you repeat it."
         ) from None
+    if minted and response.status == 401:
+        service.minter.doubt(token_key)
     return show(response, placed, masker, arguments)

@@ -40,6 +40,7 @@ class Minted:
 class _Entry:
     lock: threading.Lock = field(default_factory=threading.Lock)
     outcome: Minted | ExchangeFailed | None = None
+    tried_at: float = 0
     stands_until: float = 0
     rotated: bool = False
 
@@ -87,10 +88,12 @@ class Minter:
         good = self._clock() < entry.stands_until
         return outcome if isinstance(outcome := entry.outcome, Minted) and good else None
 
-    def forget(self, key: Hashable) -> None:
+    def doubt(self, key: Hashable) -> None:
+        """For a refusal that a caller may have provoked. The token is replaced, but not more than once a minute."""
         with self._lock:
-            for each in [each for each in self._entries if each[0] == key]:
-                del self._entries[each]
+            for (each, _, _), entry in self._entries.items():
+                if each == key:
+                    entry.stands_until = min(entry.stands_until, entry.tried_at + _REFUSAL_PAUSE_SECONDS)
 
     def _entry(self, key: Hashable, exchange: Exchange, secret: str) -> _Entry:
         full_key = key, exchange.model_dump_json(), hashlib.sha256(secret.encode(errors="surrogatepass")).digest()
@@ -104,7 +107,7 @@ class Minter:
     def _renew(
         self, entry: _Entry, exchange: Exchange, secret: str, deadline: Deadline, send: Send | None
     ) -> Minted | ExchangeFailed:
-        started = self._clock()
+        started = entry.tried_at = self._clock()
         try:
             request = _request_for(exchange, secret, started)
             reply = send(request, deadline) if send else self._send(exchange, request, deadline)

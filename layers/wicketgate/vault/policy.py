@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from wicketgate.config.vaults import HostRule
+from wicketgate.credentials.exchanges import Exchange
+from wicketgate.credentials.sigv4 import SigV4, check_keys
 
 Method = Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]
 SLOT = "{}"
@@ -52,7 +54,7 @@ def _check_basic_user(user: str) -> str:
 
 
 _HeaderName = Annotated[str, StringConstraints(to_lower=True, pattern=r"^[A-Za-z0-9_-]{1,64}$")]
-_FORMS = ("template", "basic_user", "in_query", "in_path")
+_FORMS = ("template", "basic_user", "in_query", "in_path", "sigv4")
 
 
 class Policy(BaseModel):
@@ -65,6 +67,9 @@ class Policy(BaseModel):
     basic_user: Annotated[str, AfterValidator(_check_basic_user)] | None = None
     in_query: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]{1,64}$")] | None = None
     in_path: Annotated[str, AfterValidator(_check_path_template)] | None = None
+    sigv4: SigV4 | None = None
+    exchange: Exchange | None = None
+    """With one, the value stays in the vault, and the token that it buys travels in its place."""
     methods: tuple[Method, ...] = ("GET", "HEAD")
     """An allowed host can be made to store a value and show it later, so writing is not the default."""
     paths: tuple[Annotated[str, AfterValidator(_check_prefix)], ...] = Field((), max_length=32)
@@ -83,6 +88,8 @@ class Policy(BaseModel):
             raise ValueError(f"a value travels in one form, so {forms[0]} and {forms[1]} exclude each other")
         if forms and forms != ["template"] and self.headers != ("authorization",):
             raise ValueError(f"{forms[0]} already says where the value goes, so it takes no header")
+        if self.exchange and self.sigv4:
+            raise ValueError("a secret either signs requests or is exchanged for a token")
         return self
 
     def changed(self, changes: dict[str, Any]) -> dict[str, Any]:
@@ -93,6 +100,10 @@ class Policy(BaseModel):
             fields |= dict.fromkeys(_FORMS) | {"headers": ("authorization",)}
         elif given.intersection(("template", "headers")):
             fields |= dict.fromkeys(_FORMS) | {"template": self.template}
+        if "sigv4" in given:
+            fields["exchange"] = None
+        elif "exchange" in given:
+            fields["sigv4"] = None
         return fields | changes
 
     @property
@@ -102,7 +113,7 @@ class Policy(BaseModel):
     @property
     def takes_handles(self) -> bool:
         """Whether an agent may put its handle in a header, besides naming it as `credential`."""
-        return not self.in_url
+        return not (self.in_url or self.exchange or self.sigv4)
 
     def header_template(self, header: str) -> str:
         return self.template or (f"Bearer {SLOT}" if header == "authorization" else SLOT)
@@ -110,15 +121,31 @@ class Policy(BaseModel):
     @property
     def form(self) -> str:
         """How the vault sends it, for a person to read."""
+        if self.sigv4:
+            operations = f", for {','.join(self.sigv4.actions)}" if self.sigv4.actions else ""
+            return f"a signature for {self.sigv4.service} in {self.sigv4.region}{operations}"
+        if self.exchange:
+            return f"{self._place.replace(SLOT, 'TOKEN')}, from {self.exchange.token_url} by {self.exchange.kind}"
+        return self._place.replace(SLOT, "VALUE")
+
+    @property
+    def _place(self) -> str:
         if self.in_query:
-            return f"?{self.in_query}=VALUE"
+            return f"?{self.in_query}={SLOT}"
         if self.in_path:
-            return f"{self.in_path.replace(SLOT, 'VALUE')}/..."
+            return f"{self.in_path}/..."
         if self.basic_user is not None:
-            return "Basic VALUE:" if self.basic_user == SLOT else f"Basic {self.basic_user}:VALUE"
-        if not self.headers:
-            return "in no request"
-        return f"{self.headers[0].title()}: {self.header_template(self.headers[0]).replace(SLOT, 'VALUE')}"
+            return f"Basic {SLOT}:" if self.basic_user == SLOT else f"Basic {self.basic_user}:{SLOT}"
+        return f"{self.headers[0].title()}: {self.header_template(self.headers[0])}" if self.headers else "no header"
+
+    def check_value(self, value: str) -> None:
+        """Raises ValueError, quoting nothing, if the value is not what the exchange or the signer needs."""
+        from wicketgate.credentials.minting import check_secret
+
+        if self.exchange:
+            check_secret(self.exchange, value)
+        if self.sigv4:
+            check_keys(value)
 
     def allows_path(self, path: str) -> bool:
         inside = (f"{path}/".startswith(f"{prefix.rstrip('/')}/") for prefix in self.paths)
