@@ -129,7 +129,8 @@ def _policy(draft: Draft, *, typed: bool) -> Html:
     confirm = typed and bool(boxes)
     rows: dict[str, Child] = {
         "Hosts": None if confirm else _codes(policy.hosts, "None"),
-        "In headers": _codes(policy.headers, "None"),
+        "Sent as": _code(policy.form),
+        "Also in headers": _codes(policy.headers[1:], ""),
         "Methods": _codes(policy.methods, "None"),
         "Paths": _codes(policy.paths, "Any"),
         "Commands": _codes(policy.commands, "None"),

@@ -15,6 +15,7 @@ from wicketgate.settings import AGENT_CLIENTS, CONSOLE_CLIENT, POOL_CLIENT, POOL
 from wicketgate_infra.api import Api
 from wicketgate_infra.bundling import DEFAULT_CACHE
 from wicketgate_infra.functions import GatewayFunction, SharedCode
+from wicketgate_infra.links import allow_links
 from wicketgate_infra.manifest import CONSOLE_CALLBACK, METADATA_KEY, POOL_ID, logical_name, write_manifest
 from wicketgate_infra.monitoring import Monitoring
 from wicketgate_infra.people import People
@@ -92,6 +93,8 @@ class Wicketgate(Construct):
     def _connect(self, function: GatewayFunction, deployed: Mapping[str, Reachable]) -> None:
         function.tell(PUBLIC_URL, self.mcp_url)
         function.allow(deployed)
+        if function.entry.reads_links:
+            allow_links(function, self._config, deployed)
         invokers = [
             other.role.role_arn
             for other in self.functions.values()

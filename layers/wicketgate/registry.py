@@ -81,6 +81,8 @@ class Function:
     schedules: tuple[Schedule, ...] = ()
     also_invoked_by: str | None = None
     """The dotted path of a setting that lists IAM principals, besides the functions and schedules that use it."""
+    reads_links: bool = False
+    """Its role may read the secrets that the config lists under `vaults.*.links`."""
     sandboxed: bool = False
     """Its role may not even write a log, and each tenant ID gets execution environments of its own."""
     memory_mb: int = 1024
@@ -164,6 +166,7 @@ FAMILIES: tuple[Function, ...] = (
         "Secrets that agents use without seeing them",
         enabled_by="vaults",
         scopes=VAULT_SCOPES,
+        reads_links=True,
         access=(
             Access("secrets", (*_READ_AND_WRITE, "dynamodb:Query")),
             Access("vault_key", ("kms:Decrypt", "kms:GenerateDataKey")),

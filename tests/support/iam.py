@@ -27,6 +27,8 @@ class CallLog:
         self._file = file
         self._entries = {name: name for name in _DEPLOYED}
         """What a request calls a resource, to its name in the registry."""
+        self.also_allowed = set()
+        """Function, action and ARN, from a role that a test has synthesized for resources outside the stack."""
 
     def refusals(self):
         """What AWS would have refused since the last time that this was asked."""
@@ -57,6 +59,8 @@ class CallLog:
             yield f"{sender} sent {unknown}, which tests/support/iam_actions.py does not know."
             return
         for action, resource, within in needs:
+            if (sender, action, resource) in self.also_allowed:
+                continue
             entry = self._entries.get(resource)
             if entry is None:
                 yield f"{sender} may not {action} on {resource}, which the stack did not make."
@@ -97,6 +101,11 @@ def pytest_configure(config):
     config.add_cleanup(file.close)
     os.environ[CALL_LOG_VARIABLE] = file.name
     config.stash[_LOG] = CallLog(file)
+
+
+@pytest.fixture(scope="session")
+def call_log(pytestconfig):
+    return pytestconfig.stash[_LOG]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -18,7 +18,7 @@ def _check_scope(scope: str) -> str:
     return scope
 
 
-def _check_pattern(pattern: str) -> str:
+def check_name_pattern(pattern: str) -> str:
     if "*" in pattern[:-1]:
         raise ValueError("a * may only come last, where it matches every name that starts with the rest")
     return pattern
@@ -30,7 +30,7 @@ def name_matches(pattern: str, name: str) -> bool:
 
 
 Scope = Annotated[Text, AfterValidator(_check_scope)]
-NamePattern = Annotated[Text, AfterValidator(_check_pattern)]
+NamePattern = Annotated[Text, AfterValidator(check_name_pattern)]
 
 
 class Grant(Section):
