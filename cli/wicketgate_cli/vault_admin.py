@@ -25,6 +25,15 @@ def checked_value(name: str, value: str) -> bytes:
     return value.encode()
 
 
+def check_fit(name: str, policy: Policy, value: bytes) -> None:
+    """A link has no value to check until it is used."""
+    try:
+        if value:
+            policy.check_value(value.decode())
+    except ValueError as error:
+        raise OperatorError(f"The value of {shorten(name)} does not fit its policy. {error}") from None
+
+
 def link_to(arn: str, json_key: str | None) -> Link:
     try:
         return Link(arn=arn, json_key=json_key)
@@ -165,11 +174,17 @@ class VaultAdmin:
             self._check_link(link)
         current = self.to_overwrite(name, by_link=bool(link))
         metadata = self.metadata(name, current, policy, **fields).model_copy(update={"creator": None, "link": link})
+        check_fit(name, metadata.policy, stored)
         if current is None:
             return lambda: self.store.create(self.vault, self.new_id(), metadata, stored)
         if metadata == current.metadata and self.store.value(current) == stored:
             return lambda: current
         return lambda: self.store.replace(current, metadata, stored)
+
+    def change_policy(self, secret: Secret, metadata: Metadata) -> Secret:
+        value = self.store.value(secret)
+        check_fit(secret.metadata.name, metadata.policy, value)
+        return self.store.replace(secret, metadata, value)
 
     def plan_restoring(self, secret: Secret, earlier: Secret) -> Callable[[], Secret]:
         """An earlier version that was a link comes back as that link, with whatever its source holds now."""

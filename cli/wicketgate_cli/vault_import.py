@@ -11,7 +11,7 @@ from wicketgate.errors import OperatorError, shorten, suggest
 from wicketgate.tables import MOST_STEPS
 from wicketgate.vault.names import folded, spelt_out
 from wicketgate.vault.store import Changed, Metadata, NameTaken, Secret
-from wicketgate_cli.vault_admin import VaultAdmin, checked_value
+from wicketgate_cli.vault_admin import VaultAdmin, check_fit, checked_value
 
 # A transaction may touch 4 MB, and an envelope is a third larger than what it holds.
 _BATCH_BYTES = 2_000_000
@@ -86,6 +86,7 @@ class Import:
             return
         current, value = holders[0] if holders else None, self._values[name]
         wanted = _Wanted(self._admin.metadata(name, current, self._policy, tags=self._tags), value)
+        check_fit(name, wanted.metadata.policy, value)
         if current is None:
             self.new[name] = wanted
         elif self._is_as_wanted(current, value):

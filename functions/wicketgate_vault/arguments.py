@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, StringConstraints, WithJsonSchema
 
 from wicketgate.config.vaults import HostRule
-from wicketgate.tools import Arguments
+from wicketgate.tools import Arguments, added_later
 from wicketgate.vault.approvals import TOKEN_PATTERN
 from wicketgate.vault.policy import Method
 from wicketgate.vault.store import Description, SecretName, Tag, Tags
@@ -103,15 +103,15 @@ class BasicAuth(Arguments):
 
 class Proxy(Arguments):
     url: Line
-    credential: Line | None = Field(None, description="A secret's name, ID or handle")
+    credential: Line | None = added_later(None, description="A secret's name, ID or handle")
     method: Method = "GET"
     headers: Lines = Field(default_factory=dict)
     basic_auth: BasicAuth | None = None
     body: str | dict[str, Any] | list[Any] | None = Field(None, description="Text, or an object to send as JSON")
-    select: Annotated[tuple[Line, ...], Field(max_length=64)] = Field(
+    select: Annotated[tuple[Line, ...], Field(max_length=32)] = added_later(
         (), description="Dotted paths to keep of a JSON reply, such as items.owner.login"
     )
-    max_bytes: Annotated[int, Field(ge=1, le=MOST_SHOWN_BYTES)] = 30_000
+    max_bytes: Annotated[int, Field(ge=1, le=MOST_SHOWN_BYTES)] = added_later(30_000)
 
 
 class Run(Arguments):

@@ -77,7 +77,7 @@ class Bundler:
 
     def _runner(self, function: Function, config: Config) -> Path:
         """A command can read this bundle, so of the config it holds the commands alone."""
-        commands = {name: each.model_dump(mode="json", exclude_defaults=True) for name, each in config.commands.items()}
+        commands = {name: each.model_dump(mode="json") for name, each in config.commands.items()}
         deployment = json.dumps({"config": {"commands": commands}, "catalogue": []})
         files = _package_files(function.package) | {DEPLOYMENT_FILE: deployment.encode()}
         programs = _programs(config.runner.folder) if config.runner.folder else {}

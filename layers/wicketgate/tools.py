@@ -29,6 +29,13 @@ class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True, alias_generator=to_camel)
 
 
+def added_later(default: Any, **field: Any) -> Any:
+    """For an argument that a changing tool gains. At its default it is no part of what an idempotency key is bound to,
+    so a retry still matches a call that was made before the upgrade.
+    """
+    return Field(default, exclude_if=lambda value: value == default, **field)
+
+
 @dataclass(frozen=True)
 class Tool(Generic[ServiceT]):
     name: str

@@ -8,6 +8,7 @@ from werkzeug import Request
 
 from tests.support.operator import audit_records
 from wicketgate.errors import OperatorError
+from wicketgate.outbound import Response
 
 PROXY, URL, VALUE = "vault_http_proxy", "https://api.example.com/v1/me", "k3y:Zq/8+vT1&x=Lm4Rw7"
 
@@ -120,6 +121,26 @@ def test_padding_in_basic_credentials_is_refused(stack, agent, secret, username,
     assert stack.internet.sent == []
 
 
+def test_the_agents_half_of_a_basic_pair_is_never_masked(stack, agent, secret):
+    """It could be a guess at what follows the value."""
+    stack.internet.respond = lambda request: Response(200, "OK", [], b"Zq8vT1xLm4Rw7Kd2Ys5B")
+    basic = {"username": "Zq8vT1xLm4Rw7Kd2Ys5B", "password": secret.handle}
+    assert agent.call(PROXY, url=URL, basicAuth=basic)["body"] == "Zq8vT1xLm4Rw7Kd2Ys5B"
+
+
+def test_only_an_encoded_pair_can_follow_the_scheme_basic(stack, agent, put, secret):
+    assert "only the base64" in agent.error(PROXY, url=URL, headers={"Authorization": f"basic {secret.handle}"})
+    agent.call(PROXY, url=URL, headers={"Authorization": f"Basic {put(value='Y2k6WnE4dlQxeExtNA==').handle}"})
+    assert len(stack.internet.sent) == 1
+
+
+def test_a_read_cannot_ask_whether_it_has_guessed_the_replys_digest(stack, agent, secret):
+    for name in ("If-None-Match", "If_Match"):
+        assert "a read cannot have" in agent.error(PROXY, url=URL, credential=secret.name, headers={name: '"a"'})
+    agent.call(PROXY, url=URL, method="POST", credential=secret.name, headers={"If-Match": '"a"'})
+    assert len(stack.internet.sent) == 1
+
+
 def test_a_policy_with_a_basic_user_allows_no_other(stack, agent, put):
     secret = put("--basic-user", "build agent")
     assert "--basic-user ci" in agent.error(PROXY, url=URL, basicAuth={"username": "ci", "password": secret.handle})
@@ -163,10 +184,8 @@ def test_no_path_leads_out_from_under_a_value(stack, agent, put):
     assert stack.internet.sent == []
 
 
-def test_the_credential_precedes_the_agents_headers_and_no_compression_is_asked_for(stack, agent, secret):
-    agent.call(PROXY, url=URL, credential=secret.name, headers={"Accept": "text/plain", "A": "b"})
-    names = list(stack.internet.sent[0].headers)
-    assert names.index("authorization") < min(names.index("accept"), names.index("a"))
+def test_no_compression_is_asked_for(stack, agent, secret):
+    agent.call(PROXY, url=URL, credential=secret.name)
     assert stack.internet.sent[0].headers["accept-encoding"] == "identity"
 
 

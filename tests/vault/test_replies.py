@@ -8,11 +8,15 @@ import pytest
 
 from tests.support.operator import table_items
 from wicketgate.outbound import Response
-from wicketgate_vault.proxy.issued import MASK, mask_issued
+from wicketgate_vault.proxy.issued import MASK, issued_spans, masked
 
 PROXY, URL = "vault_http_proxy", "https://api.example.com/v1/me"
 JSON = [("Content-Type", "application/json")]
 ISSUED = "n3wlyIssued0123456789"
+
+
+def mask_issued(text):
+    return masked(text, issued_spans(text))
 
 
 @pytest.fixture(scope="module")
@@ -55,11 +59,13 @@ def test_errors_are_shown_only_for_the_form_that_the_policy_gives(ask, secret):
         assert ask("No such repository", status=404, sent=sent)["body"] == "No such repository"
     for sent in (
         {"headers": {"Authorization": secret.handle}},
-        {"headers": {"Authorization": f"Basic {secret.handle}"}},
+        {"headers": {"Authorization": f"Token {secret.handle}"}},
         {"basicAuth": {"username": "ci", "password": secret.handle}},
     ):
-        result = ask(f"Unknown scheme {secret.value[:20]}", status=400, sent=sent)
-        assert result["body"] == "" and "Use `credential`" in result["notice"]
+        for status in (200, 400):
+            result = ask({"errors": [f"Unknown scheme {secret.value[:20]}"]}, status=status, sent=sent)
+            assert result["body"] == "" and "Use `credential`" in result["notice"]
+        assert ask({"errors": []}, sent=sent)["body"] == '{"errors": []}'
 
 
 @pytest.mark.parametrize(
@@ -70,6 +76,8 @@ def test_errors_are_shown_only_for_the_form_that_the_policy_gives(ask, secret):
         "{'HTTP_AUTHORIZATION': 'Bearer CUT",
         "[(b'authorization', b'Bearer CUT",
         '["Authorization","Bearer CUT',
+        "<td>Authorization</td><td>Bearer CUT",
+        "Access: authorization: Bearer Authorization: Bearer CUT",
         "map[Authorization:[Bearer CUT",
         "{&#39;Authorization&#39;: &#39;Bearer CUT",
         '{"error": "bad request {\\"authorization\\": \\"Bearer CUT"}',
@@ -90,15 +98,37 @@ def test_a_fragment_after_the_agents_own_lead_in_is_masked(stack, agent, put):
         {"headers": {"X-Key": f"Bearer {secret.handle}"}},
         {"basicAuth": {"username": "ci", "password": secret.handle}},
     ):
-        assert agent.call(PROXY, url=URL, **sent)["body"] in (f"bad: Bearer {MASK}", f"bad: Basic Y2k6{MASK}")
+        assert agent.call(PROXY, url=URL, **sent)["body"] in (f"bad: Bearer {MASK}", f"bad: Basic {MASK}")
 
 
-def test_an_error_that_lists_the_requests_headers_without_the_whole_value_is_withheld(ask, secret):
-    end_of_a_dump = f'...{secret.value[10:]}", "z-pad": "...."}}'
-    result = ask(end_of_a_dump, status=400, sent={"credential": secret.name, "headers": {"Z-Pad": "...."}})
-    assert result["body"] == "" and "quotes the request" in result["notice"]
-    whole = ask({"authorization": f"Bearer {secret.value}", "host": "api.example.com"}, status=400)
-    assert json.loads(whole["body"])["authorization"] == f"Bearer [REDACTED:{secret.id}]"
+@pytest.mark.parametrize("status", [200, 400])
+@pytest.mark.parametrize("order", [list, sorted])
+def test_a_copy_of_the_headers_that_is_cut_inside_the_value_is_withheld(stack, agent, put, order, status):
+    secret = put("--header", "X-Key")
+    headers = {"Accept": f"[REDACTED:{secret.id}]", "User-Agent": "pad", "ZZ": "pad"}
+
+    def shown(keep):
+        def respond(request):
+            before, _, after = "".join(f"<p>{line}" for line in order(request.headers.items())).partition(secret.value)
+            return Response(status, "OK", [], keep(before, secret.value, after).replace("'", "</p>").encode())
+
+        stack.internet.respond = respond
+        return agent.call(PROXY, url=URL, credential=secret.name, headers=headers)["body"]
+
+    assert shown(lambda before, value, after: before + value[:-1]) == ""
+    assert shown(lambda before, value, after: value[1:] + after) == ""
+    assert shown(lambda before, value, after: f"{before}{value[:9]}...{value[-9:]}{after}") == ""
+    assert shown(lambda before, value, after: before + value + after + before + value[:-1]) == ""
+    assert shown(lambda before, value, after: before + value + after).count(f"[REDACTED:{secret.id}]") == 2
+
+
+def test_ordinary_replies_that_mention_headers_are_left_alone(ask):
+    for status, body in (
+        (200, {"authorization": None, "kinds": ["authorization", "billing"], "title": "Authorization: fix the login"}),
+        (200, {"text": "Send a Bearer token, as in `Bearer ${TOKEN}`."}),
+        (422, {"errors": {"host": ["is required"]}}),
+    ):
+        assert json.loads(ask(body, status=status)["body"]) == body
 
 
 def test_a_strangers_guess_at_a_value_is_not_confirmed(ask, secret):
@@ -150,6 +180,9 @@ JWT = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2lnbmF0dXJl"
         ('{"SecretString": "X"}', '{\\"user\\": \\"a\\"}'),
         ('{"output": "{\\"id_token\\": \\"X\\"}"}', ISSUED),
         ("<Credentials><SessionToken>X</SessionToken><s:Password>X</s:Password>", ISSUED),
+        ('{"page_access_token": "X", "nextauth_secret": "X", "exchange_token": "X", "sync_password": "X"}', ISSUED),
+        ("{'access_token': 'X'} {&quot;password&quot;:&quot;X&quot;}", ISSUED),
+        ('auth:\n  token: X\nexport API_KEY="X"\n', ISSUED),
         ("access_token=X&scope=repo", ISSUED),
         ('{"url": "https://a.example/f?v=1\\u0026token=X\\u0026sig=X"}', ISSUED),
         ("<a href='/f?a=1&amp;X-Amz-Signature=X'>", ISSUED),
@@ -243,6 +276,13 @@ PAGE = {
 def test_select_keeps_the_named_parts_in_their_places(ask, paths, expected):
     result = ask(PAGE, select=paths)
     assert json.loads(result["body"]) == expected and "notice" not in result
+
+
+def test_select_keeps_numbers_as_they_were_spelt(ask):
+    assert (
+        ask('{"a": [12345678901234567.89, 1e999], "b": 1}', select=["a"])["body"]
+        == '{"a":[12345678901234567.89,1e999]}'
+    )
 
 
 def test_select_says_what_it_did_not_find_and_loses_nothing(ask):

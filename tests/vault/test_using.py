@@ -49,9 +49,7 @@ def test_basic_credentials_are_composed_and_scrubbed(stack, agent, secret):
     result = agent.call(PROXY, url=URL, basicAuth={"username": "ana", "password": secret.handle})
     encoded = base64.b64encode(f"ana:{secret.value}".encode()).decode()
     assert stack.internet.sent[0].headers["authorization"] == f"Basic {encoded}"
-    assert (
-        json.loads(result["body"].replace("[REDACTED:", "").replace("]", ""))["authorization"] == f"Basic {secret.id}"
-    )
+    assert json.loads(result["body"])["authorization"] == "Basic [REDACTED:CREDENTIAL]"
 
 
 @pytest.mark.parametrize(

@@ -150,7 +150,7 @@ def change_policy(
     metadata = admin.metadata(name, secret, policy)
     if metadata.policy != secret.metadata.policy:
         with target.recorded("vault-policy", *secret.targets) as touched:
-            touched += admin.store.replace(secret, metadata, admin.store.value(secret)).targets
+            touched += admin.change_policy(secret, metadata).targets
     typer.echo(summary(metadata.policy))
 
 

@@ -18,8 +18,7 @@ _ASCII_SAMPLE = "[REDACTED:sec_0]"
 class Body:
     text: str
     notice: str | None = None
-    is_as_sent: bool = False
-    """It is whole, and held no value."""
+    held_a_value: bool = False
 
 
 def read_body(response: Response, scrubber: Scrubber) -> Body:
@@ -38,9 +37,12 @@ def read_body(response: Response, scrubber: Scrubber) -> Body:
     has_undecodable_bytes = text.count("\ufffd") > clean.count("\ufffd".encode())
     if "\0" in text or (has_undecodable_bytes and not _TEXTUAL_TYPE.search(content_type.get_content_type())):
         return Body("", "The body is binary, and is not shown. Its type is in the headers.")
+    held_a_value = not response.body.startswith(clean) or text != decoded
     if has_undecodable_bytes and not response.cut:
-        return Body(text, f"The body is not valid {charset}. \ufffd stands for the bytes that do not fit.")
-    return Body(text, is_as_sent=clean == response.body and text == decoded and not response.cut)
+        return Body(
+            text, f"The body is not valid {charset}. \ufffd stands for the bytes that do not fit.", held_a_value
+        )
+    return Body(text, None, held_a_value)
 
 
 def _known_charset(name: str) -> str | None:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterator
 
 MASK = "[REDACTED:CREDENTIAL]"
+Span = tuple[int, int]
 
 _NAME_END = (
     r"(?:token|secret(?:[_-]?(?:string|binary|text|value))?|passw(?:or)?d|passphrase|jwt|assertion|plaintext"
@@ -21,6 +22,13 @@ _FIELD_SYNTAXES = [
         (r"[\"./: ]", rf'(?P<end>{_NAME_END})"\s*+:\s*+"(?P<value>(?:[^"\\]|\\.)++)'),
         # JSON inside a JSON string.
         (r"[\"./: ]", rf'(?P<end>{_NAME_END})\\"\s*+:\s*+\\"(?P<value>(?:[^"\\]|\\\\(?:\\.|[^"\\])|\\[^"\\])++)'),
+        (r"'", rf"(?P<end>{_NAME_END})'\s*+:\s*+'(?P<value>(?:[^'\\]|\\.)++)"),
+        (r";", rf"(?P<end>{_NAME_END})(?P<quote>&quot;|&#34;)\s*+:\s*+(?P=quote)(?P<value>(?:[^&]|&amp;)++)"),
+        # A line of YAML or of a .env file.
+        (
+            r"(?:\A|\n)[ -]*(?:export )?",
+            rf"(?P<end>{_NAME_END})(?:: |=)(?P<quote>[\"']?)(?P<value>[^\s\"'&]{{1,4096}}+)(?P=quote)(?=\r?\n|\Z)",
+        ),
         (r"<(?:\w+:)?", rf"(?P<end>{_NAME_END})>(?P<value><!\[CDATA\[[^\]]*+|[^<]++)"),
         (
             r"(?:\A|[?&;#\n]|\\n|\\u0026)",
@@ -29,11 +37,12 @@ _FIELD_SYNTAXES = [
     )
 ]
 _NAME_START = re.compile(r"(?:\\u0026|\\n|(?<![\w$\\-]))(?P<start>[\w$-]*+)\Z", re.ASCII)
-_CURSOR = re.compile(
-    r"pag(e|ing|inat)|next|prev|cursor|continu|sync|skip|delta|resum|marker|scroll|change|forward|backward"
-    r"|^start|^(after|before)$|idempoten|(client_?)?request_?token",
-    re.IGNORECASE,
+_CURSOR_WORD = (
+    "(?:page|paging|pagination|next|prev|previous|cursor|continuation|continue|sync|skip|delta|resume|resumption"
+    "|marker|scroll|(?<!ex)change|forward|backward|start|starting|after|before|idempotency|clientrequest)"
 )
+# Against a name without its punctuation: nextPageToken is a cursor, and page_access_token is not.
+_CURSOR = re.compile(f"{_CURSOR_WORD}(?:token|key|id)?$")
 _FORMAT = re.compile(
     r"""(?:
         gh[pousr]_[A-Za-z0-9]{30} | github_pat_\w{40} | gl(?:pat|dt|rt|ptt|oas)-[\w-]{20} | npm_[A-Za-z0-9]{36}
@@ -52,17 +61,21 @@ _FIELD_BEFORE = re.compile(r"([\w$-]+)(?:\\?\"\s*:\s*\\?\"|=|>)\Z", re.ASCII)
 _ONLY_MASKS = re.compile(r"(?:\[REDACTED:\w+\])+")
 
 
-def mask_issued(text: str, readable: Collection[str] = ()) -> str:
+def issued_spans(text: str, readable: Collection[str] = ()) -> list[Span]:
     """`readable` holds the lower-case names of fields to leave as they are."""
+    return [*_in_named_fields(text, readable), *_in_known_formats(text, readable)]
+
+
+def masked(text: str, spans: list[Span]) -> str:
     pieces, position = [], 0
-    for start, end in sorted([*_in_named_fields(text, readable), *_in_known_formats(text, readable)]):
+    for start, end in sorted(spans):
         if start >= position:
             pieces += [text[position:start], MASK]
         position = max(position, end)
     return "".join([*pieces, text[position:]])
 
 
-def _in_named_fields(text: str, readable: Collection[str]) -> Iterator[tuple[int, int]]:
+def _in_named_fields(text: str, readable: Collection[str]) -> Iterator[Span]:
     for opening, pattern in _FIELD_SYNTAXES:
         position = 0
         while found := pattern.search(text, position):
@@ -75,7 +88,7 @@ def _in_named_fields(text: str, readable: Collection[str]) -> Iterator[tuple[int
             position = found.end()
 
 
-def _in_known_formats(text: str, readable: Collection[str]) -> Iterator[tuple[int, int]]:
+def _in_known_formats(text: str, readable: Collection[str]) -> Iterator[Span]:
     for found in _FORMAT.finditer(text):
         if found["password"]:
             if not _ONLY_MASKS.fullmatch(found["password"]):
@@ -88,4 +101,4 @@ def _in_known_formats(text: str, readable: Collection[str]) -> Iterator[tuple[in
 
 
 def _stays_readable(name: str, readable: Collection[str]) -> bool:
-    return name.lower() in readable or bool(_CURSOR.search(name))
+    return name.lower() in readable or bool(_CURSOR.search(re.sub("[^a-z]", "", name.lower())))

@@ -1,20 +1,23 @@
 """Everything that is taken out of a reply's text: the values, whatever stands in their place, and new credentials."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from wicketgate.scrubbing import Scrubber
 from wicketgate.vault.policy import Policy
 from wicketgate_vault.proxy.handles import SCHEME
-from wicketgate_vault.proxy.issued import MASK, mask_issued
+from wicketgate_vault.proxy.issued import Span, issued_spans, masked
 from wicketgate_vault.proxy.placing import Placed
 
 _QUOTE = r"(?:\\*+[\"']|&#?\w{2,6};)"
-# As JSON, Python, Node, Go and plain HTTP write what lies between a header's name and its value.
-_SEPARATOR = rf"(?:{_QUOTE}?\s?(?:[:=]|=>|=&gt;)|{_QUOTE},)\s?(?:\[(?!REDACTED))?(?:b?{_QUOTE})?+"
+# What lies between a header's name and its value: as JSON and Python write it, or as Node, Go and plain HTTP do.
+_SEPARATOR = rf"(?:{_QUOTE}\s?(?:[:,]|=>|=&gt;)\s?\[?b?{_QUOTE}|\s?[:=]\s?(?:\[(?!REDACTED))?+{_QUOTE}?+)"
+_WORD = re.compile(r"(?:\\[^\"]|[^\s\"\\])++")
 # A value that the scrubber found whole keeps its own mask, which names the secret.
-_FOUND_WHOLE = r"\[REDACTED:\w+\](?![^\s\"'\\\]&<>,;)}])"
-_WORD = rf"(?!{_FOUND_WHOLE})(?P<word>(?:\\.|[^\s\"\\])++)"
+_FOUND_WHOLE = re.compile(r"\[REDACTED:\w+\](?![^\s\"'\\\]&<>,;)}])")
+_PROSE_OR_CODE = re.compile(r"[A-Za-z][a-z]{0,14}[.,;:!?)]*(?![^\s\"\\])|[$<{%]")
+# Anything shorter would turn up in ordinary text.
+_SHORTEST_LEAD_IN = 4
 
 
 class Masker:
@@ -26,28 +29,40 @@ class Masker:
         self.scrubber = Scrubber(placed.sensitive)
         self.extra_headers = _common_to_all([policy.reply_headers for policy in policies])
         self._readable = _common_to_all([policy.reply_fields for policy in policies])
-        self._own_masks = [f"[REDACTED:{secret_id}]" for secret_id, _ in placed.sensitive]
-        before_values = [_after_header(name, lead_in) for name, lead_in in placed.carriers.items()]
-        before_values += [rf"[?&]{re.escape(placed.parameter)}="] if placed.parameter else []
-        before_values += [rf"(?<![A-Za-z0-9]){_loosely(text)}" for text in placed.lead_ins]
-        self._in_place_of_values = [re.compile(f"(?P<before>{each}){_WORD}", re.IGNORECASE) for each in before_values]
-        # Hosts name these two in ordinary complaints.
-        beside = {"host", "user-agent", *placed.headers} - {"accept", "content-type", *placed.credential_headers}
-        self._other_header = re.compile("|".join(_name(name) + _SEPARATOR for name in beside), re.IGNORECASE)
+        labels = [_after_header(name, lead_in) for name, lead_in in placed.carriers.items()]
+        labels += [rf"[?&]{re.escape(placed.parameter)}="] if placed.parameter else []
+        self._labels = [re.compile(label, re.IGNORECASE) for label in labels]
+        self._lead_ins = [
+            re.compile(rf"(?<![A-Za-z0-9]){_loosely(text)}", re.IGNORECASE)
+            for text in {*placed.carriers.values(), *placed.lead_ins}
+            if len(text) >= _SHORTEST_LEAD_IN
+        ]
 
-    def mask(self, scrubbed: str, also_readable: Collection[str] = ()) -> str:
-        """For text that has been through the scrubber."""
-        for pattern in self._in_place_of_values:
-            scrubbed = pattern.sub(rf"\g<before>{MASK}", scrubbed)
-        return mask_issued(scrubbed, {*self._readable, *also_readable})
+    def mask(self, scrubbed: str, *, is_error: bool, also_readable: Collection[str] = ()) -> str:
+        """For text that has been through the scrubber. In a success, a word after "Bearer" may just be prose."""
+        spans = [span for label in self._labels for span in _words_after(label, scrubbed)]
+        for start, end in (span for lead_in in self._lead_ins for span in _words_after(lead_in, scrubbed)):
+            if is_error or not _PROSE_OR_CODE.match(scrubbed, start):
+                spans.append((start, end))
+        return masked(scrubbed, [*spans, *issued_spans(scrubbed, {*self._readable, *also_readable})])
 
     def mask_wire_text(self, text: str, also_readable: Collection[str] = ()) -> str:
         # http.client reads the head of a reply as Latin-1, so this gives back the bytes that were sent.
-        return self.mask(self.scrubber.scrub(text.encode("latin-1")).decode(errors="replace"), also_readable)
+        scrubbed = self.scrubber.scrub(text.encode("latin-1")).decode(errors="replace")
+        return self.mask(scrubbed, is_error=True, also_readable=also_readable)
 
-    def quotes_part_of_the_request(self, masked: str) -> bool:
-        """Whether it lists the request's headers, but no whole value. The agent may have moved the cut into one."""
-        return bool(self._other_header.search(masked)) and not all(mask in masked for mask in self._own_masks)
+
+def _words_after(label: re.Pattern[str], text: str) -> Iterator[Span]:
+    end = 0
+    for found in label.finditer(text):
+        start = found.end()
+        if _FOUND_WHOLE.match(text, start):
+            continue
+        # Within one word the end is known already, and looking for it each time would be quadratic.
+        if start >= end and (word := _WORD.match(text, start)):
+            end = word.end()
+        if start < end:
+            yield start, end
 
 
 def _common_to_all(lists: Sequence[Sequence[str]]) -> set[str]:
@@ -55,11 +70,9 @@ def _common_to_all(lists: Sequence[Sequence[str]]) -> set[str]:
 
 
 def _after_header(name: str, lead_in: str) -> str:
-    return f"{_name(name)}{_SEPARATOR}(?:{_loosely(lead_in)})?+(?:{SCHEME.pattern})?+"
-
-
-def _name(header: str) -> str:
-    return "(?<![A-Za-z0-9])" + "[-_]".join(map(re.escape, re.split("[-_]", header)))
+    spelt = "[-_]".join(map(re.escape, re.split("[-_]", name)))
+    # A value that is sent alone may have been stored with a scheme.
+    return rf"(?<![A-Za-z0-9]){spelt}{_SEPARATOR}{_loosely(lead_in) or f'(?:{SCHEME.pattern})?+'}"
 
 
 def _loosely(text: str) -> str:

@@ -1,7 +1,9 @@
 """Puts values into a permitted request, and notes every form in which a host could give them back."""
 
 import base64
+import hashlib
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from urllib.parse import quote
 
 from wicketgate.credentials import sigv4
@@ -10,7 +12,7 @@ from wicketgate.vault.policy import SLOT, Policy
 from wicketgate.vault.store import Secret
 from wicketgate_vault.proxy.handles import SCHEME, InBasic, InHeader
 from wicketgate_vault.proxy.permitting import ByPolicy, Permitted
-from wicketgate_vault.proxy.request import AgentRequest
+from wicketgate_vault.proxy.request import AgentRequest, invalid
 
 
 @dataclass(repr=False)
@@ -26,23 +28,36 @@ class Placed:
     """The query parameter that carries a value."""
     lead_ins: list[str] = field(default_factory=list)
     """Text of the agent's choosing that stands just before a value."""
-    why_errors_are_withheld: str | None = None
+    is_in_agents_form: bool = False
+    """A handle was sent in another form than its policy's."""
+
+    @property
+    def is_in_url(self) -> bool:
+        return not self.credential_headers
+
+    @cached_property
+    def bookends(self) -> tuple[str, str]:
+        """The values of two headers that stand on either side of the credential, on the wire and when sorted.
+
+        A host's copy of the headers that has only one of them was cut, perhaps inside the value. They are a hash of all
+        that the agent sends, so it cannot plant one.
+        """
+        request = self.request
+        digest = hashlib.sha256(repr((request.url, self._agents_headers, request.body)).encode()).hexdigest()
+        return digest[:16], digest[-16:]
 
     @property
     def headers(self) -> dict[str, str]:
-        """Credentials come first, so that the agent's headers cannot move them in a host's copy of the request.
+        own = {"a-wicketgate": self.bookends[0], **self.credential_headers, "z-wicketgate": self.bookends[1]}
+        # The length of a compressed echo would show how much of a guess is right.
+        return (own if self.credential_headers else {}) | self._agents_headers | {"accept-encoding": "identity"}
 
-        The length of a compressed echo would show how much of a guess is right, so none is asked for.
-        """
-        own = self.credential_headers | {"accept-encoding": "identity"}
-        return own | {name: text for name, text in self.request.headers.items() if name not in own}
+    @property
+    def _agents_headers(self) -> dict[str, str]:
+        return {name: text for name, text in self.request.headers.items() if name not in self.credential_headers}
 
 
-_IN_THE_URL = "This credential travels in the URL, which hosts quote in errors, so only a 2xx reply is shown."
-_IN_THE_AGENTS_FORM = (
-    "A handle was sent in another form than its policy's, which hosts quote in errors, so only a 2xx reply is shown. "
-    "Use `credential` to see errors; the operator sets its form with --template or --basic-user."
-)
+_BASIC = f"Basic {SLOT}"
 
 
 def place(permitted: Permitted, values: dict[str, bytes], minted: Minted | None) -> Placed:
@@ -81,11 +96,11 @@ def _by_policy(placed: Placed, secret: Secret, value: str) -> None:
         placed.sensitive += [(secret.id, text.encode()) for text in signed.sensitive]
         placed.carriers["x-amz-security-token"] = ""
     elif policy.basic_user is not None:
-        _set_basic(placed, secret, _basic_pair(policy.basic_user, value))
+        pair = _encoded(_basic_pair(policy.basic_user, value))
+        placed.sensitive.append((secret.id, pair.encode()))
+        _set_header(placed, "authorization", _BASIC, pair)
     else:
         _set_header(placed, policy.headers[0], _own_template(policy, policy.headers[0], value), value)
-    if policy.in_url:
-        placed.why_errors_are_withheld = _IN_THE_URL
 
 
 def _in_agents_header(placed: Placed, placement: InHeader, value: str) -> None:
@@ -93,10 +108,10 @@ def _in_agents_header(placed: Placed, placement: InHeader, value: str) -> None:
     _set_header(placed, placement.header, placement.template, value)
     own = _own_template(policy, placement.header, value)
     if policy.basic_user is not None or placement.template.lower() != own.lower():
-        placed.why_errors_are_withheld = _IN_THE_AGENTS_FORM
-    lead_in = placement.template.partition(SLOT)[0]
-    if len(lead_in) > own.index(SLOT):
-        placed.lead_ins.append(lead_in)
+        placed.is_in_agents_form = True
+        if placement.template.lower() == _BASIC.lower() and not _is_encoded_pair(value):
+            # A host would decode it, and could quote what it made of it.
+            raise invalid("only the base64 of a name and a password can follow Basic; name the secret as credential")
 
 
 def _in_agents_basic(placed: Placed, placement: InBasic, values: dict[str, str]) -> None:
@@ -104,15 +119,16 @@ def _in_agents_basic(placed: Placed, placement: InBasic, values: dict[str, str])
         values[half.id] if isinstance(half, Secret) else half for half in (placement.username, placement.password)
     )
     secret, pair = placement.secrets[-1], f"{username}:{password}"
-    _set_basic(placed, secret, pair)
+    # The scrubber is not told of this pair. Were the agent's half masked too, it could be a guess at its neighbour.
+    _set_header(placed, "authorization", _BASIC, _encoded(pair))
     user = secret.metadata.policy.basic_user
     if user is not None and pair == _basic_pair(user, values[secret.id]):
         return
-    placed.why_errors_are_withheld = _IN_THE_AGENTS_FORM
+    placed.is_in_agents_form = True
     known = f"{placement.username}:" if isinstance(placement.username, str) else ""
-    encoded = base64.b64encode(known.encode()).decode()[: len(known) * 4 // 3]
+    encoded = _encoded(known)[: len(known) * 4 // 3]
     # Anything shorter would turn up in ordinary text.
-    placed.lead_ins += [text for text in (f"Basic {encoded}", encoded, known) if len(text) >= 4]
+    placed.lead_ins += [text for text in (encoded, known) if len(text) >= 4]
 
 
 def _own_template(policy: Policy, header: str, value: str) -> str:
@@ -126,10 +142,16 @@ def _basic_pair(user: str, value: str) -> str:
     return value if ":" in value else f"{value}:"
 
 
-def _set_basic(placed: Placed, secret: Secret, pair: str) -> None:
-    encoded = base64.b64encode(pair.encode())
-    placed.sensitive.append((secret.id, encoded))
-    _set_header(placed, "authorization", f"Basic {SLOT}", encoded.decode())
+def _encoded(pair: str) -> str:
+    return base64.b64encode(pair.encode()).decode()
+
+
+def _is_encoded_pair(value: str) -> bool:
+    try:
+        pair = base64.b64decode(value, validate=True).decode()
+    except ValueError:
+        return False
+    return ":" in pair and pair.isprintable()
 
 
 def _set_header(placed: Placed, header: str, template: str, value: str) -> None:

@@ -3,8 +3,6 @@
 import re
 from http.client import responses as standard_reasons
 
-from pydantic_core import from_json, to_json
-
 from wicketgate.errors import ToolError, shorten
 from wicketgate.outbound import Response
 from wicketgate.tools import longest_prefix_within
@@ -13,7 +11,8 @@ from wicketgate_vault.output import MOST_SHOWN_BYTES, start_within
 from wicketgate_vault.proxy.bodies import read_body
 from wicketgate_vault.proxy.masking import Masker
 from wicketgate_vault.proxy.placing import Placed
-from wicketgate_vault.proxy.selecting import select
+from wicketgate_vault.proxy.selecting import parse_json, select
+from wicketgate_vault.proxy.withholding import why_withheld
 from wicketgate_vault.results import Proxied
 
 READ_BYTES = 1_048_576
@@ -32,33 +31,32 @@ _USER_AND_QUERY = re.compile(r"(?<=//)[^/?#]*(?=@)|(?<=[?#]).+", re.DOTALL)
 
 
 def show(response: Response, placed: Placed, masker: Masker, arguments: Proxy) -> Proxied:
-    status, succeeded = response.status, 200 <= response.status < 300
-    withheld = None if succeeded else placed.why_errors_are_withheld
+    status = response.status
     if 300 <= status < 400 and status != 304:
-        location = None if withheld else _headers(response, masker, describe_body=False).get("location")
-        place = shorten(location, 500) if location else "a place that is not shown"
-        raise ToolError("REDIRECT_REFUSED", f"The host answered {status}, a redirect to {place}. It was not followed.")
-    if withheld:
-        return _status_alone(status, withheld)
-    if status in (401, 407):
-        return _status_alone(status, "The host refused the credential. Its words are not shown, as they may quote it.")
-    if succeeded and _is_slice_of_bytes(response):
+        raise _redirect_refused(response, placed, masker)
+    body = read_body(response, masker.scrubber)
+    if why := why_withheld(response, body, placed):
+        return {
+            "status": status,
+            "statusText": standard_reasons.get(status, ""),
+            "headers": {},
+            "body": "",
+            "notice": why,
+        }
+    if status < 300 and _is_slice_of_bytes(response):
         raise ToolError("UPSTREAM_ERROR", "The host answered with part of a document, which cannot be scrubbed.")
 
-    body = read_body(response, masker.scrubber)
-    text, reason = masker.mask(body.text), masker.mask_wire_text(response.reason)
-    if not succeeded and any(map(masker.quotes_part_of_the_request, (text, reason))):
-        return _status_alone(status, "The reply is not shown, because it quotes the request and may cut a credential.")
+    text = masker.mask(body.text, is_error=status >= 300)
     is_plain = response.headers.get("content-encoding", "identity").lower() == "identity"
-    was_left_out = arguments.method == "HEAD" or status == 304
-    seen_whole = body.is_as_sent and text == body.text and is_plain and not was_left_out
+    was_left_out = arguments.method == "HEAD" or status == 304 or response.cut or body.notice is not None
+    seen_whole = is_plain and not was_left_out and not body.held_a_value and text == body.text
     headers = _headers(response, masker, describe_body=seen_whole)
     kept_headers = dict(longest_prefix_within(headers.items(), _HEADER_BYTES))
-    selected, about_selection = _selection(text, arguments.select) if text and arguments.select else (text, None)
+    selected, about_selection = select(text, arguments.select) if text and arguments.select else (text, None)
 
     result: Proxied = {
         "status": status,
-        "statusText": reason[:200],
+        "statusText": masker.mask_wire_text(response.reason)[:200],
         "headers": kept_headers,
         "body": start_within(selected, arguments.max_bytes),
     }
@@ -76,21 +74,20 @@ def show(response: Response, placed: Placed, masker: Masker, arguments: Proxy) -
     return result
 
 
-def _status_alone(status: int, notice: str) -> Proxied:
-    return {
-        "status": status,
-        "statusText": standard_reasons.get(status, ""),
-        "headers": {},
-        "body": "",
-        "notice": notice,
-    }
+def _redirect_refused(response: Response, placed: Placed, masker: Masker) -> ToolError:
+    may_quote = placed.is_in_url or placed.is_in_agents_form
+    location = None if may_quote else _headers(response, masker, describe_body=False).get("location")
+    place = shorten(location, 500) if location else "a place that is not shown"
+    return ToolError(
+        "REDIRECT_REFUSED", f"The host answered {response.status}, a redirect to {place}. It was not followed."
+    )
 
 
 def _is_slice_of_bytes(response: Response) -> bool:
     """Slices could each hold a piece of a value. A page of rows, for which some APIs also answer 206, is whole."""
     if content_range := response.headers.get("content-range"):
         return bool(_BYTE_RANGE.match(content_range))
-    return response.status == 206 and not isinstance(_parsed(response.body), dict | list)
+    return response.status == 206 and parse_json(response.body) is None
 
 
 def _headers(response: Response, masker: Masker, *, describe_body: bool) -> dict[str, str]:
@@ -107,22 +104,3 @@ def _headers(response: Response, masker: Masker, *, describe_body: bool) -> dict
             text = _USER_AND_QUERY.sub("[REDACTED:QUERY]", text)
         shown[name] = f"{shown[name]}, {text}" if name in shown else text
     return shown
-
-
-def _selection(text: str, paths: tuple[str, ...]) -> tuple[str, str | None]:
-    """The request has been sent, so a selection that cannot be made gives the whole body and not an error."""
-    document = _parsed(text.removeprefix("\ufeff"))
-    if not isinstance(document, dict | list):
-        return text, "select was not applied, because the body is not a whole JSON object or list."
-    selected, missing = select(document, paths)
-    if len(missing) == len(paths):
-        return text, "select was not applied, because the body has none of its paths."
-    notice = f"The body has nothing at: {', '.join(map(shorten, missing))}." if missing else None
-    return to_json(selected).decode(), notice
-
-
-def _parsed(text: str | bytes) -> object:
-    try:
-        return from_json(text, allow_inf_nan=False)
-    except ValueError:
-        return None

@@ -21,7 +21,7 @@ _URL = re.compile(
 # These would change where the request goes or what it does, or fetch a value in slices or an unreadable form.
 _RESERVED_HEADER = re.compile(
     r"host|forwarded|accept-(encoding|charset)|content-encoding|proxy-.*|(.*-)?range|.*override.*|x-(http-)?method"
-    r"|x-host|x-(forwarded|original|rewrite)-.*"
+    r"|[az]-wicketgate|x-host|x-(forwarded|original|rewrite)-.*"
 )
 _METHOD_PARAMETERS = {"_method", "$httpmethod", "x-http-method-override"}
 _JSON_TYPE = re.compile(r"\s*application/([\w.-]+\+)?json\s*(;\s*charset=\"?utf-8\"?\s*)?", re.IGNORECASE)
@@ -101,6 +101,9 @@ def check_shape(request: AgentRequest, arguments: Proxy) -> None:
         raise invalid("a header is given twice, or Authorization beside basicAuth")
     if reserved := [name for name in names if _RESERVED_HEADER.fullmatch(name)]:
         raise invalid(f"the header {shorten(reserved[0])} cannot be set")
+    if request.method in ("GET", "HEAD") and {"if-match", "if-none-match"}.intersection(names):
+        # The answer would say whether a guess at the digest of an echo is right, even if the echo is withheld.
+        raise invalid("a read cannot have If-Match or If-None-Match; use If-Modified-Since")
     if "content_type" in request.headers:
         raise invalid("spell the header Content-Type with a hyphen")
     if request.overrides_method():

@@ -11,7 +11,7 @@ from wicketgate_vault.proxy.replies import READ_BYTES, show
 from wicketgate_vault.results import Proxied
 from wicketgate_vault.service import Service
 
-_SECONDS_TO_SCRUB = 1
+_SECONDS_TO_SCRUB = 2
 
 
 def send(service: Service, call: Call, permitted: Permitted, arguments: Proxy) -> Proxied:

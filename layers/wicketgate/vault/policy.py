@@ -107,13 +107,9 @@ class Policy(BaseModel):
         return fields | changes
 
     @property
-    def in_url(self) -> bool:
-        return self.in_query is not None or self.in_path is not None
-
-    @property
     def takes_handles(self) -> bool:
         """Whether an agent may put its handle in a header, besides naming it as `credential`."""
-        return not (self.in_url or self.exchange or self.sigv4)
+        return not (self.in_query or self.in_path or self.exchange or self.sigv4)
 
     def header_template(self, header: str) -> str:
         return self.template or (f"Bearer {SLOT}" if header == "authorization" else SLOT)

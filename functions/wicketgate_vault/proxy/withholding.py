@@ -1,0 +1,37 @@
+"""When a reply may quote a credential in a way that cannot be masked, so that the agent gets only its status."""
+
+from wicketgate.outbound import Response
+from wicketgate_vault.proxy.bodies import Body
+from wicketgate_vault.proxy.placing import Placed
+from wicketgate_vault.proxy.selecting import parse_json
+
+
+def why_withheld(response: Response, body: Body, placed: Placed) -> str | None:
+    failed = response.status >= 300
+    if placed.is_in_url and failed:
+        return "This credential travels in the URL, which hosts quote in errors, so only a 2xx reply is shown."
+    if placed.is_in_agents_form and (failed or _reports_failure(body.text)):
+        return (
+            "A handle was sent in another form than its policy's, so errors are not shown: they may quote it. "
+            "Use `credential` to see them. The operator sets its form with --template or --basic-user."
+        )
+    if response.status in (401, 407):
+        return "The host refused the credential. Its words are not shown, as they may quote it."
+    if _quotes_part_of_the_headers(response, body, placed):
+        return "The reply is not shown, because it quotes part of the request and may cut the credential short."
+    return None
+
+
+def _reports_failure(text: str) -> bool:
+    """GraphQL and some other APIs do so under the status 200."""
+    document = parse_json(text)
+    return isinstance(document, dict) and bool(
+        document.get("error") or document.get("errors") or False in (document.get("ok"), document.get("success"))
+    )
+
+
+def _quotes_part_of_the_headers(response: Response, body: Body, placed: Placed) -> bool:
+    opened, closed = (body.text.lower().count(bookend) for bookend in placed.bookends)
+    in_reason = any(bookend in response.reason.lower() for bookend in placed.bookends)
+    # With both bookends and no value, the middle may have been left out.
+    return in_reason or opened != closed or (opened > 0 and not body.held_a_value)
