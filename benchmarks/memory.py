@@ -95,16 +95,16 @@ class Strain:
         headers = [f"x-{number}" for number in range(MOST_SECRETS_A_CALL)]
         policy = Policy(hosts=[self._url.removeprefix("http://")], headers=headers, commands=["print"])
         values = [self._chance.randbytes(LARGEST_VALUE_BYTES // 2 - 10).hex() for _ in headers]
-        handles = [put(value, name="large", policy=policy) for value in values]
+        handles = [put(value, name=f"large {number}", policy=policy) for number, value in enumerate(values)]
         self._replies[:] = ["%5C&amp;\\u0025" * (READ_BYTES // 14)]
         self.call("vault_http_proxy", url=self._url, headers=dict(zip(headers, handles, strict=True)))
         self.call("vault_run_command", command="print", args=[str(2 * READ_BYTES)], env={"TOKEN": handles[0]})
         yield "Ten secrets of 64 KiB, and 1 MiB of nested escapes or output"
         decide(self._stack, self.call("vault_prompt_secret_oob", name="typed")["url"], value=values[0])
         yield "A typed value of 64 KiB"
-        for _ in range(MOST_SECRETS - len(handles)):
+        for number in range(MOST_SECRETS - len(handles)):
             tags = [self._chance.randbytes(32).hex() for _ in range(64)]
-            put("value", name="n" * 256, description="d" * 2048, tags=tags, policy=Policy())
+            put("value", name=f"{number:n>256}", description="d" * 2048, tags=tags, policy=Policy())
         self.call("vault_search", or_refused="UNAVAILABLE", limit=200)
         self.call("vault_list_tags", or_refused="UNAVAILABLE")
         yield "10,000 secrets, each with the longest description and tags"

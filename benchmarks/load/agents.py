@@ -138,13 +138,17 @@ class Agent:
         if answer and answer.get("timedOut"):
             self.changes[-1].answers.clear()
 
-    def _generate(self, **replacing: str) -> None:
+    def _generate(self) -> None:
         marker = next(self._markers)
-        self._change("secret", marker, "vault_generate_and_store_secret", name=marker, **replacing)
+        self._change("secret", marker, "vault_generate_and_store_secret", name=marker)
 
     def _replace_secret(self) -> None:
         if own := [change.answers[0]["id"] for change in self.changes if change.kind == "secret" and change.answers]:
-            self._generate(secretId=self._chance.choice(own))
+            # A replacement keeps the name, so its length stands in for the marker.
+            secret_id = self._chance.choice(own)
+            length = 16 + sum(secret_id in change.marker for change in self.changes)
+            arguments: dict[str, Any] = {"secretId": secret_id, "byteLength": length, "encoding": "hex"}
+            self._change("secret", f"{secret_id}-{length}z", "vault_generate_and_store_secret", **arguments)
 
     def _lease(self) -> None:
         # A lease has no room for text, so its length stands in for the marker.

@@ -68,7 +68,9 @@ class Verdict:
         found = Counter(("effect", marker) for marker, _ in self.world.all_effects())
         # A push replaces its row, so it may be sent again.
         found.update(("row", origin) for origin in self.stack.idira.rows["workloads"])
-        found.update(("secret", secret.metadata.name) for secret in self._secrets if secret.metadata.creator)
+        for secret in (each for each in self._secrets if each.metadata.creator):
+            length = len(self._store.value(secret)) // 2
+            found["secret", secret.metadata.name if secret.version == 1 else f"{secret.id}-{length}z"] += 1
         stored = "".join(item["ics"]["S"] for item in table_items(self.stack, "events") if "ics" in item)
         hosted = http.get(self.world.caldav_url, auth=LOGIN).text
         for event in (stored + hosted).replace("\r\n ", "").split("BEGIN:VEVENT")[1:]:

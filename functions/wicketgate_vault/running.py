@@ -59,7 +59,7 @@ def run(service: Service, call: Call, arguments: Run) -> Ran:
     }
     # Whatever a command leaves behind can be seen only by a run that has the same secrets, and so scrubs them.
     tenant = json.dumps(
-        [call.caller.id, arguments.command, sorted({(one.id, one.version) for one in secrets.values()})]
+        [call.caller.id, arguments.command, sorted({(one.id, one.edition) for one in secrets.values()})]
     )
     call.about_to_send()
     try:

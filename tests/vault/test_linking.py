@@ -184,6 +184,20 @@ def test_an_approval_reveals_only_the_version_that_was_asked_about(stack, agent,
         assert agent.call(CONFIRM, confirmationToken=url.rpartition("/")[2])["plaintextValue"] == "approved-value"
 
 
+def test_two_versions_of_a_source_never_share_a_runner(stack, agent, link, monkeypatch):
+    linked, tenants = link("first-value", "--command", "show"), []
+    lambdas = stack.aws.functions["vault"].service.functions
+    invoke = lambdas.invoke
+    monkeypatch.setattr(
+        lambdas, "invoke", lambda *given, TenantId: tenants.append(TenantId) or invoke(*given, TenantId=TenantId)
+    )
+    for value in ("second-value", "third-value"):
+        agent.call("vault_run_command", command="show", args=["a"], env={"TOKEN": linked.handle})
+        linked.rotate(value)
+        stack.clock.advance(290)
+    assert tenants[0] != tenants[1]
+
+
 def test_no_agent_and_no_stored_value_replaces_a_link(stack, agent, link, wicketgate, tmp_path):
     linked = link("linked-value")
     for tool in ("vault_generate_and_store_secret", "vault_prompt_secret_oob"):

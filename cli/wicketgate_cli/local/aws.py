@@ -14,6 +14,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding
+from moto.dynamodb.models import DynamoDBBackend
 from moto.kms.models import kms_backends
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 from werkzeug import Request, Response
@@ -22,6 +23,7 @@ from wicketgate.clients import BULK, Clients
 from wicketgate.family import Handler
 from wicketgate.registry import Bucket, Key, Resource, Secret, Table
 from wicketgate_cli.local.call_log import log_line
+from wicketgate_cli.local.transactions import transact_on_touched_items
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +34,7 @@ _LAMBDA_PAYLOAD_BYTES = 6 * 1024 * 1024
 # moto keeps its state in module globals and is not thread-safe, so one lock serves the whole process.
 _MOTO = DomainDispatcherApplication(create_backend_app)
 _MOTO_LOCK = threading.Lock()
+DynamoDBBackend.transact_write_items = transact_on_touched_items  # type: ignore[method-assign,assignment]
 
 
 @dataclass(frozen=True)
