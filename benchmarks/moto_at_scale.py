@@ -23,7 +23,8 @@ def _query_one_range(
     *rest: Any,
     **options: Any,
 ) -> Any:
-    first, last = (bound.value for bound in bounds) if comparison == "BETWEEN" else ("", "\U0010ffff")
+    first = bounds[0].value if comparison in ("BETWEEN", ">=") else ""
+    last = bounds[1].value if comparison == "BETWEEN" else "\U0010ffff"
     first = max(first, after["sk"]["S"]) if after else first
     within = {sk: item for sk, item in table.items.get(pk, {}).items() if first <= sk.value <= last}
     with patch.object(table, "items", {pk: within}):
