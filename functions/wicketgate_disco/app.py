@@ -5,6 +5,7 @@ from wicketgate.family import Family
 from wicketgate.idempotency_store import KeyStore
 from wicketgate.settings import Settings
 from wicketgate.stored_secret import StoredSecret
+from wicketgate.tables import Table
 from wicketgate_disco.service import Service
 from wicketgate_disco.tenant import Tenant
 from wicketgate_disco.tools import TOOLS
@@ -12,4 +13,5 @@ from wicketgate_disco.tools import TOOLS
 
 def build(settings: Settings, clients: Clients) -> Family[Service]:
     tenant = Tenant(settings.config, clients, StoredSecret(clients, settings.resources["disco_login"]).read)
-    return Family(Service(tenant, clients, settings.resources["counters"]), TOOLS, keys=KeyStore(settings, clients))
+    counters = Table(clients, settings.resources["counters"])
+    return Family(Service(tenant, clients, counters), TOOLS, keys=KeyStore(settings, clients))

@@ -175,8 +175,7 @@ def _remove(kind: Kind, service: Service, call: Call, steps: list[tuple[AnyFilte
     now, allowed, deleted = service.clients.clock(), service.tenant.config.max_deletes_per_day, 0
 
     def spend(rows: int) -> int:
-        dynamodb, name = service.clients.aws("dynamodb"), f"deletes#{call.caller.id}"
-        return counters.add(dynamodb, service.counters_table, name, rows, window_seconds=_DAY, now=now)
+        return counters.add(service.counters, f"deletes#{call.caller.id}", rows, window_seconds=_DAY, now=now)
 
     # Taken first and given back after, so that calls side by side cannot pass the ceiling together.
     used = spend(planned)

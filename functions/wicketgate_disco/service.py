@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from wicketgate.clients import Clients
+from wicketgate.tables import Table
 from wicketgate_disco.tenant import Tenant
 
 
@@ -10,4 +11,4 @@ from wicketgate_disco.tenant import Tenant
 class Service:
     tenant: Tenant
     clients: Clients
-    counters_table: str
+    counters: Table

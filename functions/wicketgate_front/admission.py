@@ -12,7 +12,8 @@ from wicketgate.clients import Clients
 from wicketgate.deadline import Deadline
 from wicketgate.errors import ToolError, trace_without_values
 from wicketgate.settings import Settings
-from wicketgate.suspensions import refuse_if_suspended
+from wicketgate.suspensions import Suspensions
+from wicketgate.tables import Table
 from wicketgate_front.tokens import Principal
 
 logger = logging.getLogger(__name__)
@@ -22,8 +23,10 @@ _ADMISSION_SECONDS = 8
 
 class Admission:
     def __init__(self, settings: Settings, clients: Clients, executor: Executor) -> None:
-        self._settings = settings
-        self._clients = clients
+        self._suspensions = Suspensions(settings, clients, PATIENCE)
+        self._counters = Table(clients, settings.resources["counters"], PATIENCE)
+        self._calls_per_minute = settings.config.limits.calls_per_minute
+        self._clock = clients.clock
         self._executor = executor
 
     def admit(self, principal: Principal, record_intent: Callable[[], None] | None) -> None:
@@ -45,12 +48,10 @@ class Admission:
             raise ToolError("UNAVAILABLE", "Limits and suspensions could not be checked, so nothing ran. Try again.")
 
     def _check_suspensions(self, principal: Principal) -> None:
-        dynamodb, table = self._clients.aws("dynamodb", PATIENCE), self._settings.resources["suspensions"]
-        refuse_if_suspended(dynamodb, table, principal.caller, principal.issued_at)
+        self._suspensions.refuse_if_suspended(principal.caller, principal.issued_at)
 
     def _count(self, principal: Principal) -> None:
-        dynamodb, table = self._clients.aws("dynamodb", PATIENCE), self._settings.resources["counters"]
-        now, limit = self._clients.clock(), self._settings.config.limits.calls_per_minute
-        if counters.add(dynamodb, table, f"calls#{principal.caller.id}", 1, window_seconds=60, now=now) > limit:
+        now, limit = self._clock(), self._calls_per_minute
+        if counters.add(self._counters, f"calls#{principal.caller.id}", 1, window_seconds=60, now=now) > limit:
             wait = math.ceil(60 - now % 60)
             raise ToolError("RATE_LIMITED", f"You may make {limit} calls a minute. Nothing ran; retry in {wait} s.")

@@ -1,19 +1,12 @@
 """Usage counters that all execution environments share."""
 
-from typing import Any
+from wicketgate.tables import Table
 
 
-def add(dynamodb: Any, table: str, name: str, amount: int, *, window_seconds: int, now: float) -> int:
+def add(table: Table, name: str, amount: int, *, window_seconds: int, now: float) -> int:
     """Adds to the count of the current window of the clock, and returns the new total."""
     window = int(now // window_seconds)
-    reply = dynamodb.update_item(
-        TableName=table,
-        Key={"pk": {"S": name}, "sk": {"S": str(window)}},
-        UpdateExpression="ADD used :amount SET expiration = :expiration",
-        ExpressionAttributeValues={
-            ":amount": {"N": str(amount)},
-            ":expiration": {"N": str((window + 2) * window_seconds)},
-        },
-        ReturnValues="ALL_NEW",
-    )
-    return int(reply["Attributes"]["used"]["N"])
+    end_of_next_window = (window + 2) * window_seconds
+    change = "ADD used :amount SET expiration = :expiration"
+    counter = table.update(name, str(window), change, amount=amount, expiration=end_of_next_window, return_new=True)
+    return int(counter["used"])

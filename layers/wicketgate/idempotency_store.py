@@ -4,20 +4,24 @@ DynamoDB can take days to delete an expired item, so every condition and every r
 """
 
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from wicketgate.clients import Clients
 from wicketgate.settings import Settings
+from wicketgate.tables import ConditionFailed, Item, Table
 
 FORMAT_VERSION = 1
 KEPT_SECONDS = 24 * 3600
+_SORT_KEY = "key"
 
 _UNUSED = "attribute_not_exists(pk) OR expiration <= :now"
 _ABANDONED = (
     "formatVersion = :version AND payloadDigest = :payload AND heldUntil <= :now"
     " AND attribute_not_exists(sentAt) AND attribute_not_exists(answer)"
 )
+_FREE = f"{_UNUSED} OR ({_ABANDONED})"
 _STILL_OURS = "holder = :holder AND expiration > :now"
 
 
@@ -44,8 +48,8 @@ class KeyStore:
     """A family that is built with one needs `CLAIM_KEYS` in its registry entry."""
 
     def __init__(self, settings: Settings, clients: Clients) -> None:
-        self.table = settings.resources["idempotency"]
-        self.clients = clients
+        self.table = Table(clients, settings.resources["idempotency"])
+        self.clock = clients.clock
 
 
 class Claim:
@@ -54,85 +58,63 @@ class Claim:
     def __init__(self, store: KeyStore, key_digest: str, payload_digest: str) -> None:
         self.payload_digest = payload_digest
         self._table = store.table
-        self._clock = store.clients.clock
-        self._dynamodb = store.clients.aws("dynamodb")
-        self._key = {"pk": {"S": key_digest}, "sk": {"S": "key"}}
-        self._holder = {"S": secrets.token_hex(16)}
+        self._clock = store.clock
+        self._key = key_digest
+        self._holder = secrets.token_hex(16)
         self._taken_over = False
 
     def take(self, seconds: float) -> Record | None:
         """Holds the key for so long, or returns the record that is in the way."""
         now = self._clock()
-        version, payload = _number(FORMAT_VERSION), {"S": self.payload_digest}
+        claim = {
+            "pk": self._key,
+            "sk": _SORT_KEY,
+            "formatVersion": FORMAT_VERSION,
+            "payloadDigest": self.payload_digest,
+            "holder": self._holder,
+            "heldUntil": now + seconds,
+            "expiration": int(now) + KEPT_SECONDS,
+        }
         try:
-            replaced = self._dynamodb.put_item(
-                TableName=self._table,
-                Item={
-                    **self._key,
-                    "formatVersion": version,
-                    "payloadDigest": payload,
-                    "holder": self._holder,
-                    "heldUntil": _number(now + seconds),
-                    "expiration": _number(int(now) + KEPT_SECONDS),
-                },
-                ConditionExpression=f"{_UNUSED} OR ({_ABANDONED})",
-                ExpressionAttributeValues={":now": _number(now), ":version": version, ":payload": payload},
-                ReturnValues="ALL_OLD",
-                ReturnValuesOnConditionCheckFailure="ALL_OLD",
-            ).get("Attributes")
-        except self._dynamodb.exceptions.ConditionalCheckFailedException as refusal:
-            item = refusal.response["Item"]
+            replaced = self._table.put(
+                claim, _FREE, now=now, version=FORMAT_VERSION, payload=self.payload_digest, return_old=True
+            )
+        except ConditionFailed as refusal:
             # It is our own if the reply to the SDK's first try was lost.
-            return None if item.get("holder") == self._holder else _record(item, now)
+            return None if refusal.item.get("holder") == self._holder else _record(refusal.item, now)
         self._taken_over = bool(replaced) and _is_live(replaced, now)
         return None
 
     def look(self) -> Record | None:
-        item = self._dynamodb.get_item(TableName=self._table, Key=self._key, ConsistentRead=True).get("Item")
+        item = self._table.get(self._key, _SORT_KEY)
         now = self._clock()
         return _record(item, now) if item and _is_live(item, now) else None
 
     def mark_sent(self) -> None:
-        self._change(self._dynamodb.update_item, {}, UpdateExpression="SET sentAt = :now")
+        self._while_ours(self._table.update, "SET sentAt = :now")
 
     def answer(self, text: str) -> None:
-        self._change(self._dynamodb.update_item, {":answer": {"S": text}}, UpdateExpression="SET answer = :answer")
+        self._while_ours(self._table.update, "SET answer = :answer", answer=text)
 
     def release(self) -> None:
         if self._taken_over:
             # The attempt before this one may have had an effect, so the key stays bound to its payload.
-            abandon = "SET heldUntil = :never REMOVE sentAt"
-            self._change(self._dynamodb.update_item, {":never": _number(0)}, UpdateExpression=abandon)
+            self._while_ours(self._table.update, "SET heldUntil = :never REMOVE sentAt", never=0)
         else:
-            self._change(self._dynamodb.delete_item, {})
+            self._while_ours(self._table.delete)
 
-    def _change(self, operation: Any, values: dict[str, Any], **request: str) -> None:
+    def _while_ours(self, write: Callable[..., object], *change: str, **values: Any) -> None:
         try:
-            operation(
-                TableName=self._table,
-                Key=self._key,
-                ConditionExpression=_STILL_OURS,
-                ExpressionAttributeValues={":holder": self._holder, ":now": _number(self._clock()), **values},
-                **request,
-            )
-        except self._dynamodb.exceptions.ConditionalCheckFailedException:
+            write(self._key, _SORT_KEY, *change, _STILL_OURS, holder=self._holder, now=self._clock(), **values)
+        except ConditionFailed:
             raise ClaimLost from None
 
 
-def _number(value: float) -> dict[str, str]:
-    return {"N": str(value)}
+def _is_live(item: Item, now: float) -> bool:
+    return bool(item["expiration"] > now)
 
 
-def _is_live(item: dict[str, Any], now: float) -> bool:
-    return float(item["expiration"]["N"]) > now
-
-
-def _record(item: dict[str, Any], now: float) -> Record:
-    if item["formatVersion"] != _number(FORMAT_VERSION):
+def _record(item: Item, now: float) -> Record:
+    if item["formatVersion"] != FORMAT_VERSION:
         raise ValueError("The record is in another format")
-    return Record(
-        payload_digest=item["payloadDigest"]["S"],
-        held=float(item["heldUntil"]["N"]) > now,
-        sent="sentAt" in item,
-        answer=item.get("answer", {}).get("S"),
-    )
+    return Record(item["payloadDigest"], held=item["heldUntil"] > now, sent="sentAt" in item, answer=item.get("answer"))

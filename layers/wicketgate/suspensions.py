@@ -1,13 +1,18 @@
 """The kill switch. Operator commands write it, and the front reads it on every call."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 from wicketgate.call import Caller
+from wicketgate.clients import QUICK, Clients, Patience
 from wicketgate.errors import ToolError
+from wicketgate.settings import Settings
+from wicketgate.tables import ConditionFailed, Item, Table
 
 FORMAT = 1
 EVERYONE = "all"
+_SORT_KEY = "suspension"
+_LATER_THAN_THE_LAST = "attribute_not_exists(issuedBefore) OR issuedBefore < :time"
 
 
 def subject_key(subject: str) -> str:
@@ -19,10 +24,6 @@ def client_key(client: str) -> str:
     return f"client:{client}"
 
 
-def item_key(key: str) -> dict[str, Any]:
-    return {"pk": {"S": key}, "sk": {"S": "suspension"}}
-
-
 @dataclass(frozen=True)
 class Suspension:
     key: str
@@ -31,20 +32,39 @@ class Suspension:
     issued_before: float | None
     """Tokens issued before this stay refused after it has ended."""
 
-    @classmethod
-    def from_item(cls, item: dict[str, Any]) -> "Suspension":
-        since, issued_before = (float(item[name]["N"]) if name in item else None for name in ("since", "issuedBefore"))
-        return cls(item["pk"]["S"], since, issued_before)
+
+class Suspensions:
+    def __init__(self, settings: Settings, clients: Clients, patience: Patience = QUICK) -> None:
+        self._table = Table(clients, settings.resources["suspensions"], patience)
+
+    def refuse_if_suspended(self, caller: Caller, issued_at: float) -> None:
+        keys = [EVERYONE, subject_key(caller.subject), subject_key(caller.id)]
+        keys += [client_key(caller.client)] if caller.client else []
+        found = [_suspension(item) for item in self._table.get_many((key, _SORT_KEY) for key in keys)]
+        if any(suspension.since is not None for suspension in found):
+            raise ToolError(
+                "SUSPENDED", "An operator has suspended this access. Stop, and tell the person you work for."
+            )
+        if any(issued_at < (suspension.issued_before or 0) for suspension in found):
+            raise ToolError("TOKEN_REVOKED", "An operator has revoked tokens as old as this one. Sign in again.")
+
+    def all(self) -> list[Suspension]:
+        return [_suspension(item) for item in self._table.scan()]
+
+    def suspend(self, key: str, now: float) -> None:
+        self._update(key, "SET since = if_not_exists(since, :time), v = :format", now)
+
+    def resume(self, key: str, now: float) -> None:
+        self._update(key, "SET resumed = :time, v = :format REMOVE since", now)
+
+    def revoke_tokens(self, key: str, issued_before: float) -> None:
+        # The time only moves forward, so that no command brings a revoked token back.
+        with suppress(ConditionFailed):
+            self._update(key, "SET issuedBefore = :time, v = :format", issued_before, _LATER_THAN_THE_LAST)
+
+    def _update(self, key: str, change: str, time: float, condition: str = "") -> None:
+        self._table.update(key, _SORT_KEY, change, condition, time=round(time, 3), format=FORMAT)
 
 
-def refuse_if_suspended(dynamodb: Any, table: str, caller: Caller, issued_at: float) -> None:
-    keys = [EVERYONE, subject_key(caller.subject), subject_key(caller.id)]
-    keys += [client_key(caller.client)] if caller.client else []
-    reply = dynamodb.batch_get_item(RequestItems={table: {"Keys": list(map(item_key, keys)), "ConsistentRead": True}})
-    if reply.get("UnprocessedKeys"):
-        raise ConnectionError("DynamoDB read only some of the keys")
-    found = list(map(Suspension.from_item, reply["Responses"][table]))
-    if any(suspension.since is not None for suspension in found):
-        raise ToolError("SUSPENDED", "An operator has suspended this access. Stop, and tell the person you work for.")
-    if any(issued_at < (suspension.issued_before or 0) for suspension in found):
-        raise ToolError("TOKEN_REVOKED", "An operator has revoked tokens as old as this one. Sign in again.")
+def _suspension(item: Item) -> Suspension:
+    return Suspension(item["pk"], item.get("since"), item.get("issuedBefore"))

@@ -310,7 +310,7 @@ def test_whoever_gets_the_key_cannot_take_back_what_an_auditors_seal_covers(chan
     assert "does not follow" in messages(verifier.report)
 
 
-def test_an_inserted_record_cannot_borrow_the_standing_of_a_sealed_one():
+def test_an_inserted_record_cannot_borrow_the_integrity_of_a_sealed_one():
     log = Log().live(90)
     chain = chain_of(log, FIRST)
     forge(log, chain.id, len(chain.original) + 1, seq=1, actor="forged")

@@ -85,12 +85,10 @@ def explain(
         caller, rights, issued_at = *assumed_rights(chosen, issuer, subject or "", client, group or []), float("inf")
     typer.echo("\n".join(explain_rights(chosen, caller, rights)))
     if target:
-        from wicketgate.suspensions import refuse_if_suspended
+        from wicketgate.suspensions import Suspensions
 
         try:
-            refuse_if_suspended(
-                target.clients.aws("dynamodb"), target.settings.resources["suspensions"], caller, issued_at
-            )
+            Suspensions(target.settings, target.clients).refuse_if_suspended(caller, issued_at)
         except ToolError as refusal:
             typer.echo(f"\nBut for now every call gets {refusal.code}. See `wicketgate suspensions`.")
 

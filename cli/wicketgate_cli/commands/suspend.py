@@ -1,12 +1,15 @@
 """`suspend`, `resume` and `suspensions`: the kill switch."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from wicketgate.errors import OperatorError, shorten
 from wicketgate_cli.target import Target, on_target
+
+if TYPE_CHECKING:
+    from wicketgate.suspensions import Suspensions
 
 app = typer.Typer()
 
@@ -42,8 +45,9 @@ def suspend(
     cutoff = _cutoff(issued_before, time, default=now, now=now)
     # Stopping someone must work during an incident that has also broken the log.
     with target.recorded("suspend", key, reason=reason, even_unrecorded=True):
-        _update(target, key, "SET since = if_not_exists(since, :time), v = :format", now)
-        _revoke(target, key, cutoff)
+        _store(target).suspend(key, now)
+        if cutoff is not None:
+            _store(target).revoke_tokens(key, cutoff)
     typer.echo(f"Suspended {key}. A call that is already running ends within 30 s.")
     if subject and "@" in subject and POOL_ID in target.settings.resources:
         hint = "In the default pool a subject is a UUID, not an email address. `wicketgate user add EMAIL` prints it."
@@ -63,14 +67,15 @@ def resume(
 ) -> None:
     """End a suspension. Other suspensions that match the same caller stay."""
     key = _key(subject, client, everyone)
-    active = {entry.key: entry.since for entry in _all(target) if entry.since is not None}
+    active = {entry.key: entry.since for entry in _store(target).all() if entry.since is not None}
     if key not in active:
         raise OperatorError(f"{key} is not suspended. Suspended now: {', '.join(active) or 'nobody'}.")
     cutoff = _cutoff(issued_before, time, default=active.pop(key), now=target.clients.clock())
     with target.recorded("resume", key, reason=reason):
         # In this order, so that there is no moment at which an old token works.
-        _revoke(target, key, cutoff)
-        _update(target, key, "SET resumed = :time, v = :format REMOVE since", target.clients.clock())
+        if cutoff is not None:
+            _store(target).revoke_tokens(key, cutoff)
+        _store(target).resume(key, target.clients.clock())
     typer.echo(f"Resumed {key}." + (f" Still suspended: {', '.join(active)}." if active else ""))
 
 
@@ -82,7 +87,7 @@ def suspensions(target: Target) -> None:
 
     lines = [
         f"{entry.key}: {state} {timestamp(moment)}"
-        for entry in _all(target)
+        for entry in _store(target).all()
         for state, moment in (("suspended since", entry.since), ("refusing tokens issued before", entry.issued_before))
         if moment is not None
     ]
@@ -116,35 +121,7 @@ def _cutoff(wanted: bool, text: str | None, *, default: float, now: float) -> fl
     return moment.timestamp()
 
 
-def _revoke(target: Target, key: str, cutoff: float | None) -> None:
-    from wicketgate.errors import aws_error_code
+def _store(target: Target) -> "Suspensions":
+    from wicketgate.suspensions import Suspensions
 
-    if cutoff is None:
-        return
-    # Only ever later, so that no command brings a revoked token back.
-    later = "attribute_not_exists(issuedBefore) OR issuedBefore < :time"
-    try:
-        _update(target, key, "SET issuedBefore = :time, v = :format", cutoff, ConditionExpression=later)
-    except Exception as error:
-        if aws_error_code(error) != "ConditionalCheckFailedException":
-            raise
-
-
-def _update(target: Target, key: str, expression: str, time: float, **options: Any) -> None:
-    from wicketgate.suspensions import FORMAT, item_key
-
-    target.clients.aws("dynamodb").update_item(
-        TableName=target.settings.resources["suspensions"],
-        Key=item_key(key),
-        UpdateExpression=expression,
-        ExpressionAttributeValues={":time": {"N": f"{time:.3f}"}, ":format": {"N": str(FORMAT)}},
-        **options,
-    )
-
-
-def _all(target: Target) -> list[Any]:
-    from wicketgate.suspensions import Suspension
-
-    scan = target.clients.aws("dynamodb").get_paginator("scan")
-    pages = scan.paginate(TableName=target.settings.resources["suspensions"], ConsistentRead=True)
-    return [Suspension.from_item(item) for page in pages for item in page["Items"]]
+    return Suspensions(target.settings, target.clients)

@@ -122,8 +122,8 @@ class Listing:
                 if keep and not only_unfinished and len(matches) > 2 * keep:
                     matches[:] = _last(matches, keep)
 
-        standings = self._verifier.check(hour, visit)
-        finished = {call for call, (chain, seq) in outcomes.items() if standings[chain].of(seq) in _CREDIBLE}
+        integrity_by_chain = self._verifier.check(hour, visit)
+        finished = {call for call, (chain, seq) in outcomes.items() if integrity_by_chain[chain].of(seq) in _CREDIBLE}
         if not only_unfinished:
             matches = _last(matches, keep)
         intents = [record for *_, record in matches if record["kind"] == "intent" and _call_of(record) not in finished]
@@ -131,7 +131,7 @@ class Listing:
         if only_unfinished:
             matches = _last([match for match in matches if _call_of(match[2]) in unfinished], keep)
         return [
-            _event(chain, record, standings[chain].of(record["seq"]), _call_of(record) in unfinished)
+            _event(chain, record, integrity_by_chain[chain].of(record["seq"]), _call_of(record) in unfinished)
             for _, chain, record in matches
         ]
 
@@ -158,8 +158,10 @@ class Listing:
             later = hours.shifted(hour, distance)
             if later >= self._verifier.end_hour or not (waiting if distance == 1 else waiting & slow):
                 break
-            standings = self._verifier.check(later, visit, Report())
-            waiting -= {_call_of(record) for chain, record in seen if standings[chain].of(record["seq"]) in _CREDIBLE}
+            integrity_by_chain = self._verifier.check(later, visit, Report())
+            waiting -= {
+                _call_of(record) for chain, record in seen if integrity_by_chain[chain].of(record["seq"]) in _CREDIBLE
+            }
             seen.clear()
         return waiting
 

@@ -70,16 +70,30 @@ class Seal:
 
     def continues(self, before: "Seal") -> bool:
         """Whether it only adds. Otherwise whoever gets hold of the key could reopen what an auditor's seal closed."""
+        follows_it = self.previous == before.hash
+        same_log = self.first_hour == before.first_hour
+        skips_no_hour = self.covers_from == before.open_from
+        reopens_no_hour = self.open_from >= before.open_from
+        prunes_only_closed_hours = self.kept_from <= before.open_from
+        restores_no_pruned_hour = self.kept_from >= before.kept_from
+        loses_no_record = self.records >= before.records
         still_open = {chain: head for chain, head in before.heads.items() if hours.of_chain(chain) >= before.open_from}
         return (
-            (self.previous, self.first_hour, self.covers_from) == (before.hash, before.first_hour, before.open_from)
-            and self.open_from >= before.open_from >= self.kept_from >= before.kept_from
-            and self.records >= before.records
-            and all(
-                chain in self.heads and (self.heads[chain] == head or self.heads[chain][0] > head[0])
-                for chain, head in still_open.items()
-            )
+            follows_it
+            and same_log
+            and skips_no_hour
+            and reopens_no_hour
+            and prunes_only_closed_hours
+            and restores_no_pruned_hour
+            and loses_no_record
+            and all(self._keeps_or_extends(chain, head) for chain, head in still_open.items())
         )
+
+    def _keeps_or_extends(self, chain: str, earlier: Head) -> bool:
+        if chain not in self.heads:
+            return False
+        (length, _), (earlier_length, _) = self.heads[chain], earlier
+        return self.heads[chain] == earlier or length > earlier_length
 
     def heads_in(self, hour: str) -> dict[str, Head]:
         return {chain: head for chain, head in self.heads.items() if hours.of_chain(chain) == hour}

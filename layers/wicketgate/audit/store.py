@@ -11,6 +11,7 @@ from wicketgate.audit.seals import PublicKey
 from wicketgate.clients import QUICK, Clients, Patience
 from wicketgate.errors import aws_error_code
 from wicketgate.settings import Settings
+from wicketgate.tables import Table
 
 LOOK_BACK_HOURS = 7 * 24
 _HIGHEST = 10**12 - 1
@@ -66,6 +67,7 @@ class Store:
         self.table = settings.resources["audit_log"]
         self.bucket = settings.resources["audit_seals"]
         self.key_id = settings.resources["seal_key"]
+        self._log = Table(clients, self.table, patience)
         self._clients = clients
         self._patience = patience
 
@@ -118,22 +120,13 @@ class Store:
         return content.decode(errors="replace")
 
     def chains(self, hour: str) -> list[str]:
-        return [item.sk for item in self._query(records.hour_key(hour))]
+        return [listing["sk"] for listing in self._log.query(records.hour_key(hour))]
 
     def items(self, chain: str, first: int = 0) -> Iterator[Item]:
-        return self._query(records.chain_key(chain), records.sequence_key(first) if first else None)
+        for stored in self._log.query(records.chain_key(chain), records.sequence_key(first) if first else ""):
+            yield Item(stored["sk"], _text_or_nothing(stored.get("body")), _text_or_nothing(stored.get("hash")))
 
-    def _query(self, partition: str, first: str | None = None) -> Iterator[Item]:
-        request: dict[str, Any] = {
-            "TableName": self.table,
-            "ConsistentRead": True,
-            "KeyConditionExpression": "pk = :pk AND sk >= :first" if first else "pk = :pk",
-            "ExpressionAttributeValues": {":pk": {"S": partition}} | ({":first": {"S": first}} if first else {}),
-        }
-        while True:
-            page = self._clients.aws("dynamodb", self._patience).query(**request)
-            for item in page.pop("Items"):
-                yield Item(*(item.get(name, {}).get("S", "") for name in Item._fields))
-            if "LastEvaluatedKey" not in page:
-                return
-            request["ExclusiveStartKey"] = page["LastEvaluatedKey"]
+
+def _text_or_nothing(value: object) -> str:
+    """Whoever tampers with the table can leave an attribute out, or give it another type."""
+    return value if isinstance(value, str) else ""

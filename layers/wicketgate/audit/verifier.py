@@ -47,7 +47,7 @@ class Report:
 
 
 @dataclass(frozen=True)
-class Standing:
+class ChainIntegrity:
     """What can be said of a chain's records once all of them have been read."""
 
     sealed_through: int
@@ -130,8 +130,8 @@ class Verifier:
                 yield seal
             before = seal
 
-    def check(self, hour: str, visit: Visitor | None = None, report: Report | None = None) -> dict[str, Standing]:
-        """Adds an hour to the report. `visit` sees each readable record before its standing is known."""
+    def check(self, hour: str, visit: Visitor | None = None, report: Report | None = None) -> dict[str, ChainIntegrity]:
+        """Adds an hour to the report. `visit` sees each readable record before its integrity is known."""
         report = report or self.report
         marks: dict[str, set[tuple[int, str]]] = {}
         cover: Seal | None = None
@@ -149,15 +149,16 @@ class Verifier:
 
         listed = set(self._source.chains(hour))
         broken = {chain: why for chain, why in (cover.broken if cover else {}).items() if hours.of_chain(chain) == hour}
-        standings = {}
+        integrity_by_chain = {}
         for chain in sorted(listed.union(marks, broken)):
             if hours.of_chain(chain) != hour:
                 report.add(f"The hour {hour} lists {shorten(chain)}, which is not one of its chains.")
                 continue
-            standings[chain] = self._check_chain(chain, marks.get(chain, set()), broken.get(chain), rest, visit, report)
+            sealed_heads = marks.get(chain, set())
+            integrity_by_chain[chain] = self._check_chain(chain, sealed_heads, broken.get(chain), rest, visit, report)
             if chain not in listed:
                 report.add(f"Chain {shorten(chain)} was removed from its hour's list.", chain)
-        return standings
+        return integrity_by_chain
 
     def _check_chain(
         self,
@@ -167,7 +168,7 @@ class Verifier:
         rest: Integrity,
         visit: Visitor | None,
         report: Report,
-    ) -> Standing:
+    ) -> ChainIntegrity:
         marked = {seq for seq, _ in marks}
         head, proven, count = chains.START, 0, 0
         problem: tuple[int, str] | None = None
@@ -200,7 +201,7 @@ class Verifier:
         setattr(report, rest, getattr(report, rest) + count - proven)
         if rest == "late" and count > proven:
             report.first_late = report.first_late or f"record {proven + 1} of chain {shorten(chain)}"
-        return Standing(proven, rest)
+        return ChainIntegrity(proven, rest)
 
     def _check_youth(self, record: Record, report: Report) -> None:
         try:

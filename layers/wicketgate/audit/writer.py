@@ -3,17 +3,19 @@
 import secrets
 import threading
 from dataclasses import dataclass
-from typing import Any
 
-from wicketgate.audit import records
+from wicketgate.audit import hours, records
 from wicketgate.audit.records import Entry
 from wicketgate.clients import Clients, Patience
 from wicketgate.errors import ToolError, trace_without_values
 from wicketgate.ids import new_id, timestamp
 from wicketgate.settings import Settings
+from wicketgate.tables import Table
 
 PATIENCE = Patience(read_seconds=1.5, attempts=2)
 _HOUR = 3600
+# The second clause lets the SDK repeat a put whose reply was lost.
+_FREE_OR_THE_SAME = "attribute_not_exists(pk) OR #hash = :hash"
 
 
 class AuditUnavailable(ToolError):
@@ -37,22 +39,22 @@ class AuditWriter:
     """Each write takes a chain that nobody else is using. Chains start on first use, never while a function starts."""
 
     def __init__(self, settings: Settings, clients: Clients) -> None:
-        self._table = settings.resources["audit_log"]
+        self._table = Table(clients, settings.resources["audit_log"], PATIENCE)
         self._config_hash = settings.config.digest[:16]
-        self._clients = clients
+        self._clock = clients.clock
         self._idle: list[_Head] = []
         self._lock = threading.Lock()
 
     def write(self, entry: Entry) -> None:
         """Once this returns, the record is stored where the sealer will find it."""
         entry = records.bounded(entry) | {"config": self._config_hash}
-        record_id = new_id("aud", self._clients.clock())
+        record_id = new_id("aud", self._clock())
         while True:
-            now = self._clients.clock()
+            now = self._clock()
             # On failure the chain is not put back: its write may yet land, and another in its place would be a fork.
             head = self._append(self._take_chain(now), entry, record_id, now)
             # A process that slept in mid-write may have added to an hour that the sealer has finished with.
-            if self._clients.clock() < head.hour_ends + records.LATE_SECONDS:
+            if self._clock() < head.hour_ends + records.LATE_SECONDS:
                 break
         with self._lock:
             self._idle.append(head)
@@ -92,20 +94,9 @@ class AuditWriter:
             "body": body,
             "hash": head.hash,
         }
-        put: dict[str, Any] = {
-            "TableName": self._table,
-            "Item": {name: {"S": value} for name, value in item.items()},
-            # The second clause lets the SDK repeat a put whose reply was lost.
-            "ConditionExpression": "attribute_not_exists(pk) OR #hash = :hash",
-            "ExpressionAttributeNames": {"#hash": "hash"},
-            "ExpressionAttributeValues": {":hash": {"S": head.hash}},
-        }
-        dynamodb = self._clients.aws("dynamodb", PATIENCE)
         if head.seq > 1:
-            dynamodb.put_item(**put)
+            self._table.put(item, _FREE_OR_THE_SAME, hash=head.hash)
             return
         # In one round trip, and so that there is never a record in an unlisted chain, nor a listed chain without one.
-        listing = {"pk": {"S": records.hour_key(head.chain.partition("#")[0])}, "sk": {"S": head.chain}}
-        dynamodb.transact_write_items(
-            TransactItems=[{"Put": put}, {"Put": {"TableName": self._table, "Item": listing}}]
-        )
+        listing = {"pk": records.hour_key(hours.of_chain(head.chain)), "sk": head.chain}
+        self._table.transact(self._table.putting(item, _FREE_OR_THE_SAME, hash=head.hash), self._table.putting(listing))
