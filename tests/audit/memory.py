@@ -47,6 +47,7 @@ class MemoryAws:
     def put_item(self, Item, **options):
         self.before_write()
         self._put(Item, **options)
+        return {}
 
     def _put(self, Item, ConditionExpression=None, **_):
         self.count("puts")
