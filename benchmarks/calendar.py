@@ -10,13 +10,13 @@ from zoneinfo import ZoneInfo
 from benchmarks.options import Options
 from benchmarks.report import table
 from wicketgate.clients import Clients
-from wicketgate.config.calendars import Calendar
 from wicketgate.deadline import Deadline
 from wicketgate.tables import Table
 from wicketgate_calendar import ics
+from wicketgate_calendar.config import Calendar
 from wicketgate_calendar.dynamodb import DynamoCalendar
+from wicketgate_calendar.operator.ics_files import split
 from wicketgate_calendar.times import compact
-from wicketgate_cli.ics_files import split
 
 MIDDLE = datetime(2030, 6, 3, tzinfo=UTC)
 

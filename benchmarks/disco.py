@@ -1,12 +1,13 @@
 """A large push with batches side by side, and with the same batches one after another."""
 
 import time
+import tomllib
 from statistics import median
 
 from benchmarks.options import Options
 from benchmarks.report import table
-from wicketgate.config.loading import parse_config
-from wicketgate_cli.local.stack import LocalStack, default_config_text
+from wicketgate.config import Config
+from wicketgate_cli.local.stack import LocalStack, default_document
 from wicketgate_cli.mcp_client import McpClient
 
 LATENCY_SECONDS = 0.1
@@ -17,9 +18,11 @@ ENTITIES = [
 
 
 def _push(setting: str) -> tuple[int, float]:
-    config = parse_config(default_config_text().replace("[disco]\n", f"[disco]\n{setting}\n"))
+    document = default_document()
+    document["disco"] |= tomllib.loads(setting)
+    config = Config.parse(document)
     with LocalStack(config) as stack, McpClient(stack.url, stack.signer.token()) as client:
-        stack.idira.before = lambda seen: time.sleep(LATENCY_SECONDS)
+        stack.stand_ins["disco"].before = lambda seen: time.sleep(LATENCY_SECONDS)
         times = []
         for _ in range(6):
             started = time.perf_counter()

@@ -14,8 +14,8 @@ from benchmarks.options import Options
 from benchmarks.report import table
 from wicketgate.call import Call, Caller, Rights
 from wicketgate.deadline import Deadline
-from wicketgate_cli.local.github import StandInGitHub
 from wicketgate_cli.local.stack import LocalStack
+from wicketgate_entra.operator.stand_in import StandInGitHub
 
 CALLS = 400
 _TOOLS = {
@@ -48,7 +48,7 @@ def _measure(
     options: Options, times: int, calls: list[tuple[str, dict[str, Any]]]
 ) -> tuple[dict[str, list[float]], float]:
     with (
-        LocalStack(entra_data=options.entra_data(times)) as stack,
+        LocalStack(options={"entra": {"data": options.entra_data(times)}}) as stack,
         Environment(our_bundles(stack)["entra"]) as function,
     ):
         rights = Rights(stack.settings.config.grants, frozenset(["entra:read"]))

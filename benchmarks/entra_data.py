@@ -8,7 +8,7 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from wicketgate_cli.local.github import StandInGitHub
+from wicketgate_entra.operator.stand_in import StandInGitHub
 
 Revision = tuple[str, dict[str, Any]]
 """A commit's date, and its scopes file."""

@@ -86,7 +86,7 @@ def variables_for(stack: LocalStack, principal: str, aws_url: str | None = None)
 
 def our_bundles(stack: LocalStack, aws_url: str | None = None) -> dict[str, Bundle]:
     bundler, config = Bundler(Platform()), stack.settings.config
-    layer = bundler.layer() / "python"
+    layer = bundler.layer(config) / "python"
     return {
         function.name: Bundle(
             function.handler, (bundler.function(function, config), layer), variables_for(stack, function.name, aws_url)

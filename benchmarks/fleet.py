@@ -22,7 +22,7 @@ from starlette.types import Receive, Scope, Send
 from benchmarks.environments import Bundle, Environment, NoReply, Usage, gateway_event, our_bundles
 from benchmarks.moto_at_scale import moto_at_scale
 from wicketgate.config import Config
-from wicketgate.registry import Function
+from wicketgate.manifest import Function
 from wicketgate_cli.local.serving import serve_wsgi
 from wicketgate_cli.local.stack import LocalStack
 
@@ -84,7 +84,9 @@ class Pool:
 
 class Fleet:
     def __init__(self, config: Config | None, entra_data: Path | None, log: IO[bytes]) -> None:
-        self.stack = LocalStack(config, entra_data=entra_data, wrap_front=lambda _: partial(self._gateway, "front"))
+        self.stack = LocalStack(
+            config, options={"entra": {"data": entra_data}}, wrap_front=lambda _: partial(self._gateway, "front")
+        )
         self.pools: dict[str, Pool] = {}
         self.invocations: list[Invocation] = []
         self.log = log

@@ -19,23 +19,23 @@ from benchmarks.options import Options
 from benchmarks.paths.estate import HOSTED, MIDDLE, config_for, write_earlier_records
 from benchmarks.report import table
 from tests.support.approver import decide
+from wicketgate.approvals.requests import LARGEST_VALUE_BYTES
 from wicketgate.ids import new_id
 from wicketgate.stored_secret import StoredSecret
 from wicketgate.tables import Table
-from wicketgate.vault.approvals import LARGEST_VALUE_BYTES
-from wicketgate.vault.policy import Policy
-from wicketgate.vault.store import Metadata, SecretStore
 from wicketgate_calendar import caldav, dynamodb, ics
+from wicketgate_calendar.operator.ics_files import split
 from wicketgate_calendar.times import compact
-from wicketgate_cli.ics_files import split
-from wicketgate_cli.local.github import StandInGitHub
 from wicketgate_cli.local.serving import serve_wsgi
 from wicketgate_disco import attempts
 from wicketgate_entra.github import LARGEST_DOWNLOAD_BYTES
+from wicketgate_entra.operator.stand_in import StandInGitHub
 from wicketgate_front.arguments import MOST_VALUES
 from wicketgate_front.endpoint import LARGEST_BODY_BYTES
 from wicketgate_vault.output import READ_BYTES
+from wicketgate_vault.policy import Policy
 from wicketgate_vault.service import MOST_SECRETS_A_CALL
+from wicketgate_vault.store.secrets import Metadata, SecretStore
 
 MOST_SECRETS = 10_000
 _MONTH = {"startUtc": MIDDLE.isoformat(), "endUtc": (MIDDLE + timedelta(31)).isoformat()}
@@ -74,15 +74,15 @@ class Strain:
         tags = [{"type": "TAG", "key": "k"}] * (attempts.LARGEST_REPLY_BYTES // 500 // 28 - 20)
         page = {"totalCount": 50_000, "items": [{"id": str(number), "tags": tags} for number in range(500)]}
         reply = json.dumps({"data": dict.fromkeys(["workloads"], page)}, separators=(",", ":"))
-        self._stack.idira.before = lambda seen: reply if b"workloads" in seen.body else None
+        self._stack.stand_ins["disco"].before = lambda seen: reply if b"workloads" in seen.body else None
         self.call("disco_query_workloads", limit=500)
-        self._stack.idira.reset()
+        self._stack.stand_ins["disco"].reset()
         yield "A page of 16 MB from Idira"
 
     def entra(self) -> Iterator[str]:
         self._stack.run_job("entra", "refresh")
         self.call("search_entra_applications", scope="a", scope_match="contains")
-        for base, head in permutations((commit.sha for commit in self._stack.github.commits), 2):
+        for base, head in permutations((commit.sha for commit in self._stack.stand_ins["entra"].commits), 2):
             self.call("compare_entrascopes_scope_history", base_ref=base, head_ref=head)
         yield "Five revisions of up to 32 MB, and all 20 comparisons"
 

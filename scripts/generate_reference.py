@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from wicketgate.config import Config
-from wicketgate.registry import FAMILIES, FUNCTIONS
+from wicketgate.config.composing import whole_model
+from wicketgate.families import own_manifests
 from wicketgate_infra.catalogue import build_catalogue
 
 ROOT = Path(__file__).parents[1]
@@ -79,7 +79,7 @@ def _configuration(schema: Schema) -> Iterator[str]:
 
 def _tools() -> Iterator[str]:
     yield from (NOTICE, "", "# Tools", "", "`schema/catalogue.json` has the whole input and output schemas.")
-    for family in FAMILIES:
+    for family in own_manifests():
         yield from ("", f"## {family.name}", "", f"{family.purpose}.")
         for entry in build_catalogue([family]):
             tool, hints = entry["listing"], entry["listing"]["annotations"]
@@ -92,12 +92,12 @@ def _tools() -> Iterator[str]:
 
 
 def generated() -> dict[Path, str]:
-    schema = Config.model_json_schema()
+    schema = whole_model(own_manifests()).model_json_schema()
     texts = {
         "docs/configuration.md": "\n".join(_configuration(schema)),
         "docs/tools.md": "\n".join(_tools()),
         "schema/wicketgate.schema.json": json.dumps(schema, indent=1),
-        "schema/catalogue.json": json.dumps(build_catalogue(FUNCTIONS), indent=1),
+        "schema/catalogue.json": json.dumps(build_catalogue(own_manifests()), indent=1),
     }
     return {ROOT / name: f"{text}\n" for name, text in texts.items()}
 

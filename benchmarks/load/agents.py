@@ -163,7 +163,7 @@ class Agent:
 
     def _delete(self) -> None:
         marker = next(self._markers)
-        with (idira := self._world.fleet.stack.idira).lock:
+        with (idira := self._world.fleet.stack.stand_ins["disco"]).lock:
             idira.put(
                 "secrets", {"id": marker, "originId": marker, "name": "n", "providerId": "p", "providerType": "AWS"}
             )

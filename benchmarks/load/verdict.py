@@ -18,8 +18,8 @@ from tests.support.operator import audit_records, table_items
 from tests.support.wire import http
 from wicketgate.audit.store import Store
 from wicketgate.audit.verifier import Report
-from wicketgate.registry import Bucket, Table
-from wicketgate.vault.store import Secret, SecretStore
+from wicketgate.manifest import Bucket, Table
+from wicketgate_vault.store.secrets import Secret, SecretStore
 
 # API Gateway waits 29 s, of which a call may use 21.
 _SECONDS_PAST_THE_CALL = 8
@@ -67,7 +67,7 @@ class Verdict:
         """How often each kind and marker is to be found, read from the stores and upstreams themselves."""
         found = Counter(("effect", marker) for marker, _ in self.world.all_effects())
         # A push replaces its row, so it may be sent again.
-        found.update(("row", origin) for origin in self.stack.idira.rows["workloads"])
+        found.update(("row", origin) for origin in self.stack.stand_ins["disco"].rows["workloads"])
         for secret in (each for each in self._secrets if each.metadata.creator):
             length = len(self._store.value(secret)) // 2
             found["secret", secret.metadata.name if secret.version == 1 else f"{secret.id}-{length}z"] += 1
@@ -159,7 +159,7 @@ class Verdict:
                 keys = [each["Key"] for each in s3.list_objects_v2(Bucket=name).get("Contents", ())]
                 places[resource.name] = str([s3.get_object(Bucket=name, Key=key)["Body"].read() for key in keys])
         signatures = (agent.token.rpartition(".")[2] for agent in self.agents)
-        planted = [*self.world.planted, *stack.idira.tokens, *signatures]
+        planted = [*self.world.planted, *stack.stand_ins["disco"].tokens, *signatures]
         spellings = {spelling for value in planted for spelling in _spellings(value.encode())}
         spellings.update(self._store.value(secret).decode() for secret in self._secrets)
         for place, text in places.items():

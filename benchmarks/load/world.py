@@ -18,10 +18,10 @@ from benchmarks.fleet import Fleet, running_fleet
 from benchmarks.load.faults import Faults, TransactionTokens
 from tests.support.operator import operator_of
 from wicketgate.config import Config
-from wicketgate.registry import SCOPES
-from wicketgate.vault.store import SECRET_ID
-from wicketgate_cli.local.idira import LOGIN, Seen
 from wicketgate_cli.local.serving import serve_wsgi
+from wicketgate_cli.local.stack import default_document
+from wicketgate_disco.operator.stand_in import LOGIN, Seen
+from wicketgate_vault.store.secrets import SECRET_ID
 
 MARKER = re.compile(r"mark-\d+-\d+z")
 """Each change carries one of its own, by which it is found afterwards."""
@@ -78,10 +78,10 @@ def faulty_world(faults: Faults, folder: Path, call_seconds: float) -> Iterator[
         world.fleet = running.enter_context(running_fleet(_config(world, call_seconds), between=faults.around))
         running.callback(faults.end)
         stack = world.fleet.stack
-        stack.aws.interceptor, stack.idira.before = TransactionTokens(), world.note_deletes
-        for name, app in (("issuer", stack.issuer.app), ("idira", stack.idira.app)):
+        stack.aws.interceptor, stack.stand_ins["disco"].before = TransactionTokens(), world.note_deletes
+        for name, app in (("issuer", stack.issuer.app), ("idira", stack.stand_ins["disco"].app)):
             app.wsgi_app = faults.around(app.wsgi_app, name)
-        stack.github.serve = faults.around(stack.github.serve, "github")
+        stack.stand_ins["entra"].serve = faults.around(stack.stand_ins["entra"].serve, "github")
         for name, pool in world.fleet.pools.items():
             pool.kill_after = partial(faults.kill_after, name)
         _store_secrets(world)
@@ -106,7 +106,7 @@ def _config(world: World, call_seconds: float) -> Config:
         "parameters": {"marker": {"pattern": "[a-z0-9-]+"}},
         "variables": ["TOKEN"],
     }
-    everything = {"everyone": True, "scopes": SCOPES, "vaults": ["default"]}
+    everything = {"everyone": True, "scopes": default_document()["grants"][0]["scopes"], "vaults": ["default"]}
     return Config.parse(
         {
             "server": {"call_seconds": call_seconds},

@@ -15,8 +15,8 @@ import typer.main
 from benchmarks.calendar import calendar_file
 from benchmarks.paths.estate import HOSTED, MIDDLE, Estate
 from wicketgate_cli import disco_schema
-from wicketgate_cli.local.idira import LOGIN
 from wicketgate_cli.main import app
+from wicketgate_disco.operator.stand_in import LOGIN
 
 _PROGRAM = Path(sys.executable).with_name("wicketgate")
 

@@ -17,11 +17,11 @@ from benchmarks.fleet import Fleet, running_fleet
 from benchmarks.options import Options
 from wicketgate.audit.writer import AuditWriter
 from wicketgate.config import Config
-from wicketgate.registry import SCOPES
 from wicketgate_cli.local.aws_clients import local_clients
 from wicketgate_cli.local.serving import serve_wsgi
+from wicketgate_cli.local.stack import default_document
 from wicketgate_cli.local.state import State, write_state
-from wicketgate_infra.manifest import POOL_ID
+from wicketgate_infra.metadata import POOL_ID
 
 MIDDLE = datetime(2030, 6, 3, tzinfo=UTC)
 """Of the calendar."""
@@ -87,10 +87,10 @@ def estate_of(size: Size, options: Options) -> Iterator[Estate]:
         )
         target_url = running.enter_context(serve_wsgi(Request.application(echo)))
         estate, stack = Estate(size, fleet, folder, target_url, random.Random(options.seed)), fleet.stack
-        for kind in stack.idira.rows:
+        for kind in stack.stand_ins["disco"].rows:
             for number in range(size.rows):
                 expiry = f"20{27 + number % 3}-0{1 + number % 9}-01T00:00:00Z"
-                stack.idira.put(kind, estate.entity(f"found-{number}") | {"validityTo": expiry})
+                stack.stand_ins["disco"].put(kind, estate.entity(f"found-{number}") | {"validityTo": expiry})
         write_earlier_records(fleet, size.records, ["inventory:secrets"])
         stack.run_job("sealer", "seal")
         stack.run_job("entra", "refresh")
@@ -111,7 +111,7 @@ def write_earlier_records(fleet: Fleet, count: int, targets: list[str]) -> None:
 
 def config_for(caldav_url: str, **vault: int) -> Config:
     dates = {"start": "2020-01-01T00:00:00Z", "end": "2041-01-01T00:00:00Z", "allowed_attendees": ATTENDEES}
-    everything = {"everyone": True, "scopes": SCOPES, "vaults": ["default"]}
+    everything = {"everyone": True, "scopes": default_document()["grants"][0]["scopes"], "vaults": ["default"]}
     printing = {
         "description": "Prints its secret and so many bytes.",
         "executable": sys.executable,

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from uuid import uuid4
 
 from benchmarks.paths.estate import ATTENDEES, MIDDLE, Estate
-from wicketgate.vault.store import SECRET_ID
 from wicketgate_cli.mcp_client import McpClient
+from wicketgate_vault.store.secrets import SECRET_ID
 
 ROUNDS = 5
 Arguments = dict[str, Any]
@@ -51,7 +51,7 @@ def _time(estate: Estate, client: McpClient, tool: str, make_arguments: Callable
 
 def _entra(estate: Estate) -> dict[str, Callable[[], Arguments]]:
     def application() -> Arguments:
-        found = estate.fleet.stack.github.commits[0].content
+        found = estate.fleet.stack.stand_ins["entra"].commits[0].content
         start = found.index(b'"', found.index(b'"apps": {') + 9) + 1
         return {"app_id": found[start : start + 36].decode(), "limit": min(100, estate.size.items)}
 
@@ -71,7 +71,7 @@ def _disco(estate: Estate) -> dict[str, Callable[[], Arguments]]:
         return [estate.entity(str(uuid4())) for _ in range(estate.size.items)]
 
     def doomed(kind: str) -> Arguments:
-        origins = [estate.fleet.stack.idira.put(kind, entity)["originId"] for entity in entities()]
+        origins = [estate.fleet.stack.stand_ins["disco"].put(kind, entity)["originId"] for entity in entities()]
         return {"originIds": origins, "expectedCount": len(origins)}
 
     cases: dict[str, Callable[[], Arguments]] = {"disco_summarize": dict}

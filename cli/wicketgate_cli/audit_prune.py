@@ -4,13 +4,13 @@ import json
 
 from wicketgate.audit import records
 from wicketgate.audit.store import Store
-from wicketgate.clients import Patience
+from wicketgate.clients import Timeouts
 from wicketgate.errors import OperatorError
 from wicketgate.tables import Table
 from wicketgate_cli.target import Target
 
-_SEALER = Patience(read_seconds=250, attempts=1)
-_DELETING = Patience(read_seconds=8, attempts=8)
+_SEALER = Timeouts(read_seconds=250, attempts=1)
+_DELETING = Timeouts(read_seconds=8, attempts=8)
 
 
 def request_checkpoint(target: Target, before: str) -> None:

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from wicketgate.clients import BULK, Clients
 from wicketgate.errors import OperatorError, aws_error_code
 from wicketgate.settings import Settings
-from wicketgate_infra.manifest import METADATA_KEY, VERSION, read_manifest
+from wicketgate_infra.metadata import METADATA_KEY, VERSION, read_metadata
 
 
 @contextmanager
@@ -39,17 +39,17 @@ def read_deployment(stack: str, profile: str | None, region: str | None) -> tupl
         template = cloudformation.get_template(StackName=stack)["TemplateBody"]
 
     # botocore hands over a YAML template as text, and CDK writes only JSON.
-    manifest = template.get("Metadata", {}).get(METADATA_KEY) if isinstance(template, dict) else None
-    if manifest is None:
+    metadata = template.get("Metadata", {}).get(METADATA_KEY) if isinstance(template, dict) else None
+    if metadata is None:
         raise OperatorError(f"The stack {stack} is not a Wicketgate deployment. Name the right one with --stack.")
     other_version = OperatorError(
         f"The stack {stack} was deployed by another version of Wicketgate. Use that version, or deploy this one."
     )
-    if manifest.get("version") != VERSION:
+    if metadata.get("version") != VERSION:
         raise other_version
     outputs = {output["OutputKey"]: output["OutputValue"] for output in description.get("Outputs", ())}
     try:
-        return Settings(*read_manifest(manifest, outputs)), clients
+        return Settings(*read_metadata(metadata, outputs)), clients
     except ValidationError:
         raise other_version from None
     except KeyError:

@@ -9,7 +9,6 @@ from wicketgate.config.agents import AGENT
 from wicketgate.config.grants import Grant
 from wicketgate.config.issuers import POOL
 from wicketgate.errors import InsufficientScope, OperatorError, ToolError
-from wicketgate.registry import FAMILIES
 from wicketgate_infra.catalogue import build_catalogue
 
 
@@ -18,12 +17,12 @@ def explain_rights(config: Config, caller: Caller, rights: Rights) -> Iterator[s
     yield "\nGrants" + ("" if config.grants else ": the config has none")
     for number, grant in enumerate(config.grants):
         if grant in rights.grants:
-            yield f"  grants[{number}] matches: {' '.join(grant.scopes)}{_resources(grant)}"
+            yield f"  grants[{number}] matches: {' '.join(grant.scopes)}{_resources(config, grant)}"
         else:
             yield f"  grants[{number}] does not: it is for {_whom(grant)}"
 
     by_verdict: dict[str, list[str]] = defaultdict(list)
-    for family in FAMILIES:
+    for family in config.manifests:
         for entry in build_catalogue([family]):
             verdict = (
                 _verdict(rights, entry["scopes"])
@@ -47,14 +46,12 @@ def _verdict(rights: Rights, scopes: list[str]) -> str:
 
 
 def _whom(grant: Grant) -> str:
-    conditions = grant.model_dump(exclude={"scopes", "vaults", "secrets", "calendar"}, exclude_defaults=True)
+    conditions = grant.model_dump(include=Grant.model_fields.keys() - {"scopes"}, exclude_defaults=True)
     return " and ".join(name if value is True else f"{name} {value}" for name, value in conditions.items())
 
 
-def _resources(grant: Grant) -> str:
-    parts = [f"vaults {', '.join(grant.vaults)}"] if grant.vaults else []
-    parts += [f"only the secrets {', '.join(grant.secrets)}"] if grant.secrets is not None else []
-    parts += [f"calendar {one.id} from {one.start:%Y-%m-%d} to {one.end:%Y-%m-%d}" for one in [grant.calendar] if one]
+def _resources(config: Config, grant: Grant) -> str:
+    parts = [text for family in config.manifests if family.grant for text in grant.part(family.grant).describe()]
     return f" ({'; '.join(parts)})" if parts else ""
 
 

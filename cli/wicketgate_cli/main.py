@@ -8,20 +8,17 @@ import typer
 
 from wicketgate import __version__
 from wicketgate.errors import OperatorError, ToolError
+from wicketgate.families import operator_module, own_packages
 from wicketgate_cli.commands import (
     agent,
     audit,
-    calendar,
     client,
     connect,
     dev,
     diagnose,
-    disco,
-    entra,
     init,
     suspend,
     user,
-    vault,
 )
 
 # Typer's tracebacks can show local variables, and ours may hold secrets.
@@ -35,10 +32,9 @@ app.add_typer(suspend.app)
 app.add_typer(audit.app, name="audit")
 app.add_typer(user.app, name="user")
 app.add_typer(agent.app, name="agent")
-app.add_typer(disco.app, name="disco")
-app.add_typer(vault.app, name="vault")
-app.add_typer(calendar.app, name="calendar")
-app.add_typer(entra.app, name="entra")
+for name, package in own_packages().items():
+    if commands := operator_module(package, "commands"):
+        app.add_typer(commands.app, name=name)
 
 
 def _show_version(wanted: bool) -> None:

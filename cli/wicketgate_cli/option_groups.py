@@ -18,7 +18,8 @@ def with_options(read: Callable[..., Any], argument: str) -> Callable[[Command],
             group = read(**{name: arguments.pop(name) for name in shared})
             return command(**arguments, **{argument: group})
 
-        own = (each for each in inspect.signature(command).parameters.values() if each.name != argument)
+        listed = inspect.signature(command).parameters.values()
+        own = (each for each in listed if each.name != argument and each.kind != each.VAR_KEYWORD)
         parameters = [*own, *shared.values()]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

@@ -5,8 +5,8 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, StringConstraints, WithJsonSchema, model_validator
 
-from wicketgate.config.calendars import Address, ZoneName
 from wicketgate.tools import Arguments
+from wicketgate_calendar.config import Address, ZoneName
 from wicketgate_calendar.free_time import Weekday
 from wicketgate_calendar.times import Time
 

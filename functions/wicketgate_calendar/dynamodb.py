@@ -15,11 +15,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from wicketgate.config.calendars import Calendar
 from wicketgate.deadline import Deadline
 from wicketgate.errors import ToolError
 from wicketgate.tables import Item, Table
 from wicketgate_calendar.backend import Resource, too_many_events
+from wicketgate_calendar.config import Calendar
 from wicketgate_calendar.events import Occurrence, Outline
 from wicketgate_calendar.recurrence import outline
 from wicketgate_calendar.times import spelt

@@ -3,17 +3,16 @@
 from datetime import datetime, timedelta
 
 from wicketgate.call import Call
-from wicketgate.config.calendars import CalendarGrant
 from wicketgate.errors import ToolError, shorten
+from wicketgate_calendar.config import CalendarGrant, CalendarGrantPart
 from wicketgate_calendar.times import spelt
 
 
 def grants_on(call: Call, scope: str, calendar_id: str) -> list[CalendarGrant]:
     """A calendar that does not exist gets the same answer as one that is not granted."""
     call.targets.append(f"calendar:{calendar_id}")
-    found = [
-        grant.calendar for grant in call.rights.require(scope) if grant.calendar and grant.calendar.id == calendar_id
-    ]
+    parts = (grant.part(CalendarGrantPart).calendar for grant in call.rights.require(scope))
+    found = [part for part in parts if part and part.id == calendar_id]
     if not found:
         raise ToolError(
             "FORBIDDEN", f"No grant gives you {scope} on {shorten(calendar_id)}. calendar_list shows yours."

@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from wicketgate.clients import Clients
-from wicketgate.config.calendars import CalendarGrant
 from wicketgate.deadline import Deadline
 from wicketgate.settings import Settings
 from wicketgate.stored_secret import StoredSecret
 from wicketgate.tables import Table
 from wicketgate_calendar.backend import Backend, Resource, too_many_events
 from wicketgate_calendar.caldav import CalDavCalendar
+from wicketgate_calendar.config import CalendarConfig, CalendarGrant
 from wicketgate_calendar.dynamodb import DynamoCalendar
 from wicketgate_calendar.events import Occurrence, Unreadable
 from wicketgate_calendar.ics import has_fixed_times
@@ -34,7 +34,7 @@ class Reading:
 
 class Service:
     def __init__(self, settings: Settings, clients: Clients) -> None:
-        self.calendars = settings.config.calendars
+        self.calendars = settings.config.part(CalendarConfig).calendars
         self.clock = clients.clock
         table, outbound = Table(clients, settings.resources["events"]), clients.outbound(settings.config.network)
         logins = StoredSecret(clients, settings.resources["calendar_logins"])

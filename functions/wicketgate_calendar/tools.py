@@ -9,16 +9,16 @@ from zoneinfo import ZoneInfo
 from typing_extensions import TypedDict
 
 from wicketgate.call import Call
-from wicketgate.config.calendars import CalendarGrant
 from wicketgate.errors import ToolError
-from wicketgate.registry import CALENDAR_SCOPES
 from wicketgate.tools import KEY_ARGUMENT, tool
 from wicketgate_calendar import arguments as takes
 from wicketgate_calendar import writing
 from wicketgate_calendar.backend import Resource
+from wicketgate_calendar.config import CalendarGrant, CalendarGrantPart
 from wicketgate_calendar.events import Occurrence
 from wicketgate_calendar.free_time import Span, gaps, working_spans
 from wicketgate_calendar.grants import grant_for
+from wicketgate_calendar.manifest import CALENDAR_SCOPES
 from wicketgate_calendar.service import Service
 from wicketgate_calendar.times import spelt
 
@@ -82,7 +82,7 @@ def list_calendars(service: Service, call: Call, arguments: takes.Nothing) -> Ca
     """List your calendars, what you may do in each, between which dates, and whom you may invite."""
     listed = []
     for grant in call.rights.require(*CALENDAR_SCOPES):
-        if part := grant.calendar:
+        if part := grant.part(CalendarGrantPart).calendar:
             calendar = service.calendars[part.id]
             scopes = call.rights.token_scopes.intersection(grant.scopes, CALENDAR_SCOPES)
             scopes -= {"calendar:invite"} if calendar.caldav_url and not calendar.caldav_invitations else set()

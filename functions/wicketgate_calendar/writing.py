@@ -5,11 +5,11 @@ import secrets
 from datetime import UTC, datetime
 
 from wicketgate.call import Call
-from wicketgate.config.calendars import CalendarGrant
 from wicketgate.errors import ToolError
 from wicketgate_calendar import ics
 from wicketgate_calendar.arguments import Create, Invite
 from wicketgate_calendar.backend import Resource
+from wicketgate_calendar.config import CalendarGrant
 from wicketgate_calendar.events import Occurrence, Outline, Unreadable, event_id
 from wicketgate_calendar.grants import grants_on
 from wicketgate_calendar.recurrence import outline

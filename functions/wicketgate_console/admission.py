@@ -3,9 +3,11 @@
 import hashlib
 import math
 
+from wicketgate.approvals.requests import APPROVAL_SECONDS, ENTRY_SECONDS, REMEMBERED_SECONDS
+from wicketgate.approvals.store import Approvals, Case
 from wicketgate.clients import Clients
 from wicketgate.errors import aws_error_code
-from wicketgate.vault.approvals import APPROVAL_SECONDS, ENTRY_SECONDS, REMEMBERED_SECONDS, Approvals, Case
+from wicketgate_console.describing import description_of
 from wicketgate_console.flow import Flow
 from wicketgate_console.provider import Person
 from wicketgate_console.refusal import Refusal, sign_in_again
@@ -39,8 +41,8 @@ class Admission:
             raise sign_in_again("This sign-in was not made for this request in this browser tab.")
 
         request, now = case.request, self._clients.clock()
-        types_new_secret = request.action == "enter_secret" and request.secret is None
-        if not (person.is_approver or (types_new_secret and person.identity == request.requester)):
+        entry = description_of(request).entry
+        if not (person.is_approver or (entry and entry.by_requester and person.identity == request.requester)):
             advice = f"You are signed in as {person.identity}, who is not an approver. Pass the link to one who is."
             raise Refusal(403, "You may not decide this request", advice, offer_sign_in=True)
         if case.state != "pending":
@@ -52,7 +54,7 @@ class Admission:
         if person.signed_in < (math.floor(earliest) if person.signed_in % 1 == 0 else earliest):
             raise sign_in_again("The issuer reused an earlier sign-in. Each request needs a new one (prompt=login).")
         # The request's own times come from the table, so this limit does not rest on them.
-        if now - person.signed_in > (ENTRY_SECONDS if request.action == "enter_secret" else APPROVAL_SECONDS):
+        if now - person.signed_in > (ENTRY_SECONDS if entry else APPROVAL_SECONDS):
             raise sign_in_again("The sign-in is too old.")
         if not unspent:
             raise sign_in_again("This sign-in has served another request. Each request needs its own.")

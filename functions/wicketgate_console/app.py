@@ -16,16 +16,18 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import Receive, Scope, Send
 
+from wicketgate.approvals.requests import ENTRY_SECONDS, TOKEN_PATTERN
+from wicketgate.approvals.store import Approvals
 from wicketgate.clients import Clients
 from wicketgate.config.console import CALLBACK_PATH
 from wicketgate.errors import trace_without_values
 from wicketgate.oidc.issuers import IssuerUnavailable
 from wicketgate.settings import Settings
 from wicketgate.telemetry import Metric, measure
-from wicketgate.vault.approvals import ENTRY_SECONDS, TOKEN_PATTERN, Approvals
 from wicketgate_console import pages
 from wicketgate_console.admission import Admission
 from wicketgate_console.deciding import Deciding
+from wicketgate_console.describing import description_of
 from wicketgate_console.flow import Flow
 from wicketgate_console.provider import Provider
 from wicketgate_console.refusal import Refusal, sign_in_again
@@ -116,8 +118,9 @@ class Console:
         id_token = self._provider.redeem(flow, query["code"])
         person = self._provider.verify(id_token)
         asked = self._admission.admit(person, flow).request
-        entry_key = self._deciding.entry_key if asked.action == "enter_secret" else None
-        return HTMLResponse(pages.request_page(asked, person, id_token, entry_key, self._clock()))
+        described = description_of(asked)
+        entry_key = self._deciding.entry_key if described.entry else None
+        return HTMLResponse(pages.request_page(asked, described, person, id_token, entry_key, self._clock()))
 
     def _decide(self, request: Request, token: str, form: QueryParams | None) -> Response:
         headers = request.headers

@@ -7,13 +7,15 @@ from typing import Any
 
 from starlette.datastructures import QueryParams
 
+from wicketgate.approvals.requests import LARGEST_VALUE_BYTES, Decision, SealedValue
+from wicketgate.approvals.store import Approvals, Case
 from wicketgate.audit.records import Entry
 from wicketgate.audit.writer import AuditUnavailable, AuditWriter
 from wicketgate.clients import Clients
 from wicketgate.ids import new_id
 from wicketgate.settings import Settings
 from wicketgate.telemetry import Metric, correlation_id, measure
-from wicketgate.vault.approvals import LARGEST_VALUE_BYTES, Approvals, Case, Decision, SealedValue
+from wicketgate_console.describing import description_of
 from wicketgate_console.provider import Person
 from wicketgate_console.refusal import Refusal
 
@@ -29,7 +31,7 @@ _SEALED_SIZES = {
 
 class Deciding:
     def __init__(self, settings: Settings, clients: Clients, approvals: Approvals) -> None:
-        self._entry_key_id = settings.resources["entry_key"]
+        self._resources = settings.resources
         self._clients = clients
         self._approvals = approvals
         self._audit = AuditWriter(settings, clients)
@@ -37,7 +39,7 @@ class Deciding:
     @cached_property
     def entry_key(self) -> str:
         """The public half, as SubjectPublicKeyInfo in base64."""
-        key = self._clients.aws("kms").get_public_key(KeyId=self._entry_key_id)["PublicKey"]
+        key = self._clients.aws("kms").get_public_key(KeyId=self._resources["entry_key"])["PublicKey"]
         return base64.b64encode(key).decode()
 
     def decide(self, case: Case, person: Person, form: QueryParams, source: str) -> Decision:
@@ -52,7 +54,7 @@ class Deciding:
             approver=person.identity,
             call=correlation_id() or new_id("call", decision.time),
             source=source,
-            targets=[f"request:{request.token}", *([f"secret:{request.secret.id}"] if request.secret else [])],
+            targets=[f"request:{request.token}", *description_of(request).targets],
         )
         try:
             self._audit.write(intent)
@@ -79,12 +81,12 @@ class Deciding:
 
 
 def _choices(case: Case, form: QueryParams) -> dict[str, Any]:
-    choice, request = form.getlist("decision"), case.request
+    choice, entry = form.getlist("decision"), description_of(case.request).entry
     if choice not in (["approve"], ["deny"]):
         raise _malformed("The form says neither approve nor deny.")
-    if choice == ["deny"] or request.action != "enter_secret":
+    if choice == ["deny"] or entry is None:
         return {"approved": choice == ["approve"]}
-    offered, ticked = request.draft.policy.hosts if request.draft else (), set(form.getlist("host"))
+    offered, ticked = entry.hosts, set(form.getlist("host"))
     if not ticked.issubset(offered):
         raise _malformed("The form confirms a host that the request does not name.")
     return {"approved": True, "hosts": tuple(host for host in offered if host in ticked), "value": _sealed(form)}

@@ -7,10 +7,10 @@ import time
 from email.utils import parsedate_to_datetime
 
 from wicketgate import __version__
-from wicketgate.config.disco import Disco
 from wicketgate.deadline import Deadline
 from wicketgate.errors import ToolError
 from wicketgate.outbound import Outbound, OutboundError, Response
+from wicketgate_disco.config import Disco
 
 LARGEST_REPLY_BYTES = 16_000_000
 _ATTEMPTS = 3

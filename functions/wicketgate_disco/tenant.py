@@ -7,13 +7,13 @@ from pydantic_core import to_json
 
 from wicketgate.clients import Clients
 from wicketgate.config import Config
-from wicketgate.config.disco import Disco
 from wicketgate.credentials.minting import Minter
 from wicketgate.credentials.token_requests import json_object
 from wicketgate.deadline import Deadline
 from wicketgate.errors import shorten
 from wicketgate.outbound import Response
 from wicketgate_disco.attempts import Sender, UpstreamError
+from wicketgate_disco.config import DiscoConfig
 from wicketgate_disco.kinds import Operation
 from wicketgate_disco.login import Credentials, Login
 
@@ -35,9 +35,9 @@ def malformed() -> UpstreamError:
 
 class Tenant:
     def __init__(self, config: Config, clients: Clients, credentials: Credentials) -> None:
-        if config.disco is None:
+        if (disco := config.part(DiscoConfig).disco) is None:
             raise ValueError("The config has no [disco] section")
-        self.config: Disco = config.disco
+        self.config = disco
         outbound = clients.outbound(config.network)
         self._sender = Sender(self.config, outbound)
         self._login = Login(self.config.token_endpoint, self._sender, credentials, Minter(outbound, clients.clock))

@@ -4,6 +4,7 @@ from wicketgate.clients import Clients
 from wicketgate.family import Family
 from wicketgate.settings import Settings
 from wicketgate.stored_secret import StoredSecret
+from wicketgate_entra.config import EntraConfig
 from wicketgate_entra.github import GitHub
 from wicketgate_entra.refresher import Refresher
 from wicketgate_entra.revisions import Revisions
@@ -13,10 +14,10 @@ from wicketgate_entra.tools import TOOLS
 
 
 def build(settings: Settings, clients: Clients) -> Family[Service]:
-    config = settings.config
-    secret = StoredSecret(clients, settings.resources["github_token"]) if config.entra.github_token else None
+    config, entra = settings.config, settings.config.part(EntraConfig).entra
+    secret = StoredSecret(clients, settings.resources["github_token"]) if entra.github_token else None
     github = GitHub(config, clients, secret)
     store = Store(clients, settings.resources["entra_data"], github.identity)
-    refresher = Refresher(github, store, clients.clock, config.entra.refresh_minutes * 60)
-    service = Service(refresher, Revisions(github, store, clients.clock), github, config.entra.notice)
+    refresher = Refresher(github, store, clients.clock, entra.refresh_minutes * 60)
+    service = Service(refresher, Revisions(github, store, clients.clock), github, entra.notice)
     return Family(service, TOOLS, {"refresh": service.scheduled_refresh})

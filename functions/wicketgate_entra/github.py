@@ -10,6 +10,7 @@ from wicketgate.clients import Clients
 from wicketgate.config import Config
 from wicketgate.deadline import Deadline
 from wicketgate.stored_secret import StoredSecret
+from wicketgate_entra.config import EntraConfig
 from wicketgate_entra.packing import pack_commit, pack_commits, pack_names, pack_scopes
 
 if TYPE_CHECKING:
@@ -56,8 +57,9 @@ class GitHub:
         self._network = config.network
         self._clients = clients
         self._secret = secret
-        self._raw = config.entra.raw_url.rstrip("/")
-        self._commits = f"{config.entra.api_url.rstrip('/')}/repos/{_REPOSITORY}/commits"
+        entra = config.part(EntraConfig).entra
+        self._raw = entra.raw_url.rstrip("/")
+        self._commits = f"{entra.api_url.rstrip('/')}/repos/{_REPOSITORY}/commits"
         self.identity = hashlib.sha256(f"{self._raw} {self._commits}".encode()).hexdigest()[:16]
         """Tells one mirror's data from another's."""
         self.scopes = self.revision("refs/heads/master")

@@ -8,11 +8,12 @@ from typing import cast
 from wicketgate.call import FAMILY_SECONDS
 from wicketgate.deadline import Deadline
 from wicketgate.errors import ToolError
-from wicketgate.telemetry import Metric, measure
+from wicketgate.telemetry import measure
 from wicketgate_entra.arguments import HistoryArguments, StatusArguments
 from wicketgate_entra.dataset import Catalogue, Commit, Dataset, Names
 from wicketgate_entra.github import COMMITS_LISTED, WEB_URL, GitHub
 from wicketgate_entra.history import CAVEAT, PERMISSION_MODEL, compare
+from wicketgate_entra.manifest import REFRESHES
 from wicketgate_entra.paging import within_budget
 from wicketgate_entra.refresher import COOLDOWN_SECONDS, Refresher, Snapshot
 from wicketgate_entra.results import ComparedRevision, Comparison, HistoryResult, Provenance, Revision, Status
@@ -102,7 +103,7 @@ class Service:
             if snapshot.files[name].source.problem:
                 raise upstream_unavailable(_TITLES[name], snapshot.files[name].source, snapshot.now)
         if snapshot.stale.isdisjoint(_CURRENT):
-            measure(Metric.ENTRA_REFRESHES)
+            measure(REFRESHES)
         listed = snapshot.files["commits"].value or []
         try:
             for commit in listed[:2]:

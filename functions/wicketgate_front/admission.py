@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from functools import partial
 
 from wicketgate import counters
-from wicketgate.audit.writer import PATIENCE
+from wicketgate.audit.writer import TIMEOUTS
 from wicketgate.clients import Clients
 from wicketgate.deadline import Deadline
 from wicketgate.errors import ToolError, trace_without_values
@@ -23,8 +23,8 @@ _ADMISSION_SECONDS = 8
 
 class Admission:
     def __init__(self, settings: Settings, clients: Clients, executor: Executor) -> None:
-        self._suspensions = Suspensions(settings, clients, PATIENCE)
-        self._counters = Table(clients, settings.resources["counters"], PATIENCE)
+        self._suspensions = Suspensions(settings, clients, TIMEOUTS)
+        self._counters = Table(clients, settings.resources["counters"], TIMEOUTS)
         self._calls_per_minute = settings.config.limits.calls_per_minute
         self._clock = clients.clock
         self._executor = executor

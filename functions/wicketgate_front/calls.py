@@ -29,7 +29,7 @@ _OUTCOME_SECONDS = 5
 
 
 @dataclass
-class Visit:
+class RequestContext:
     """One authenticated HTTP request."""
 
     principal: Principal
@@ -49,12 +49,12 @@ class Calls:
         self._invoker = Invoker(settings, clients)
         self._audit = AuditWriter(settings, clients)
 
-    def run(self, visit: Visit, name: str, arguments: dict[str, Any]) -> Reply:
+    def run(self, request: RequestContext, name: str, arguments: dict[str, Any]) -> Reply:
         started = time.monotonic()
-        intent = _intent(visit, name)
+        intent = _intent(request, name)
         admitted = False
         try:
-            tool, call = self._admit(visit, name, arguments, intent)
+            tool, call = self._admit(request, name, arguments, intent)
             admitted = True
             reply = self._invoker.invoke(tool["family"], call, has_effect=_changes_something(tool))
         except ToolError as error:
@@ -68,9 +68,9 @@ class Calls:
         return reply
 
     def _admit(
-        self, visit: Visit, name: str, arguments: dict[str, Any], intent: Entry
+        self, request: RequestContext, name: str, arguments: dict[str, Any], intent: Entry
     ) -> tuple[Mapping[str, Any], Call]:
-        principal = visit.principal
+        principal = request.principal
         try:
             if (tool := self._catalogue.get(name)) is None:
                 raise ToolError(UNKNOWN_TOOL, f"Unknown tool: {shorten(name)}")
@@ -86,9 +86,9 @@ class Calls:
             arguments,
             principal.caller,
             principal.rights,
-            visit.deadline,
-            visit.correlation_id,
-            visit.request_state,
+            request.deadline,
+            request.correlation_id,
+            request.request_state,
         )
 
     def _record_outcome(self, intent: Entry, reply: Reply, seconds: float) -> bool:
@@ -119,15 +119,15 @@ def _changes_something(tool: Mapping[str, Any]) -> bool:
     return not tool["listing"]["annotations"]["readOnlyHint"]
 
 
-def _intent(visit: Visit, name: str) -> Entry:
-    caller = visit.principal.caller
+def _intent(request: RequestContext, name: str) -> Entry:
+    caller = request.principal.caller
     entry: Entry = {
         "kind": "intent",
         # An unknown name is the agent's own text, and must not pass for the action of an operator or a function.
         "action": shorten(name).replace(":", "?"),
         "actor": caller.id,
-        "call": visit.correlation_id,
-        "source": visit.source_address,
-        "token": visit.principal.fingerprint,
+        "call": request.correlation_id,
+        "source": request.source_address,
+        "token": request.principal.fingerprint,
     }
     return entry | {"client": caller.client} if caller.client else entry

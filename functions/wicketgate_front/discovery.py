@@ -32,7 +32,7 @@ class Discovery:
         config, first = settings.config, issuers[0]
         # Clients rarely manage to ask for more later, so they are told at once of every scope that may be of use.
         granted = {scope for grant in config.grants if grant.issuer == first.name for scope in grant.scopes}
-        offered = [scope for scope in config.scopes if scope in granted] or config.scopes
+        offered = [scope for scope in settings.scopes if scope in granted] or settings.scopes
         self._sign_in_scopes = [first.requestable(scope) for scope in offered]
         # The root document belongs to the first issuer, so beside others the pool gets a path of its own.
         self._pool_path = "" if first.name == POOL else f"/{POOL}"
@@ -85,6 +85,6 @@ class Discovery:
                 "token_endpoint_auth_methods_supported": ["none", "client_secret_basic", "client_secret_post"],
                 "grant_types_supported": ["authorization_code", "refresh_token", "client_credentials"],
                 "response_types_supported": ["code"],
-                "scopes_supported": [issuer.requestable(scope) for scope in self._settings.config.scopes],
+                "scopes_supported": [issuer.requestable(scope) for scope in self._settings.scopes],
             }
         return JSONResponse(document, headers=_CACHEABLE)

@@ -14,7 +14,7 @@ from wicketgate.deadline import Deadline
 from wicketgate.errors import InsufficientScope
 from wicketgate.oidc.issuers import IssuerUnavailable
 from wicketgate.telemetry import Metric, measure
-from wicketgate_front.calls import Visit
+from wicketgate_front.calls import RequestContext
 from wicketgate_front.discovery import Discovery, refusal, unavailable
 from wicketgate_front.tokens import InvalidToken, Principal, TokenVerifier
 
@@ -38,14 +38,16 @@ class McpEndpoint:
             return
         # API Gateway's own ID, which its access log has too. A client cannot choose it.
         request_id = scope.get("aws.event", {}).get("requestContext", {}).get("requestId") or str(uuid.uuid4())
-        visit = scope["wicketgate.visit"] = Visit(outcome, deadline, request_id, (scope["client"] or ("",))[0])
+        request = scope["wicketgate.request"] = RequestContext(
+            outcome, deadline, request_id, (scope["client"] or ("",))[0]
+        )
 
         async def send_unless_scope_is_missing(message: Message) -> None:
             # The decision is made on the message as the SDK parsed it, so there is no second reading to disagree with.
-            if visit.missing_scope is None:
+            if request.missing_scope is None:
                 await send(message)
             elif message["type"] == "http.response.start":
-                await self._ask_for_scope(visit.principal, visit.missing_scope)(scope, receive, send)
+                await self._ask_for_scope(request.principal, request.missing_scope)(scope, receive, send)
 
         # A manager can run only once and Lambda has no lifespan, so each request gets its own. It holds no state.
         manager = StreamableHTTPSessionManager(

@@ -22,8 +22,8 @@ class Invoker:
         if len(payload) > _LAMBDA_PAYLOAD_BYTES:
             raise ToolError("INVALID_ARGUMENT", "The arguments come to more than 6 MB. Send them in several calls.")
         try:
-            patience = call.deadline.remaining + _SECONDS_FOR_THE_REPLY
-            reply: Reply = self._functions.invoke(self._settings.resources[family], payload, patience)
+            seconds = call.deadline.remaining + _SECONDS_FOR_THE_REPLY
+            reply: Reply = self._functions.invoke(self._settings.resources[family], payload, seconds)
         except NoAnswer as failure:
             if not failure.may_have_run:
                 message = f"The {family} function is busy or out of reach, and nothing ran. Try again."

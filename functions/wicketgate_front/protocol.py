@@ -14,7 +14,7 @@ from wicketgate import __version__
 from wicketgate.errors import shorten
 from wicketgate.settings import Settings
 from wicketgate_front.arguments import decode
-from wicketgate_front.calls import UNKNOWN_TOOL, Calls, Visit
+from wicketgate_front.calls import UNKNOWN_TOOL, Calls, RequestContext
 
 Context = ServerRequestContext[Any, Request]
 
@@ -34,20 +34,20 @@ def build_server(settings: Settings, calls: Calls) -> Server[Any]:
         """The SDK checks the request and makes the envelope. It would copy the catalogue, already JSON, four times."""
         result = await call_next(ctx)
         if ctx.method == "tools/list" and isinstance(result, dict):
-            scopes = _visit(ctx).principal.rights.scopes
+            scopes = _request_context(ctx).principal.rights.scopes
             result["tools"] = [entry["listing"] for entry in settings.catalogue if scopes.intersection(entry["scopes"])]
         return result
 
     async def call_tool(
         context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
-        visit = _visit(context)
-        visit.request_state = params.request_state and shorten(params.request_state)
-        reply = await anyio.to_thread.run_sync(calls.run, visit, params.name, params.arguments or {})
+        request = _request_context(context)
+        request.request_state = params.request_state and shorten(params.request_state)
+        reply = await anyio.to_thread.run_sync(calls.run, request, params.name, params.arguments or {})
         if failure := reply.get("error"):
             if failure["code"] == UNKNOWN_TOOL:
                 raise MCPError(types.INVALID_PARAMS, failure["message"])
-            visit.missing_scope = failure.get("scope")
+            request.missing_scope = failure.get("scope")
             text = f"{failure['code']}: {failure['message']}"
             return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
         if (link := reply.get("link")) and _can_open_links(context):
@@ -83,8 +83,8 @@ def _can_open_links(context: Context) -> bool:
     return declared is not None and declared.elicitation is not None and declared.elicitation.url is not None
 
 
-def _visit(context: Context) -> Visit:
+def _request_context(context: Context) -> RequestContext:
     if context.request is None:
         raise RuntimeError("This server is only served over HTTP")
-    visit: Visit = context.request.scope["wicketgate.visit"]
-    return visit
+    request: RequestContext = context.request.scope["wicketgate.request"]
+    return request

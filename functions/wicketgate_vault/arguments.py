@@ -4,12 +4,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints, WithJsonSchema
 
-from wicketgate.config.vaults import HostRule
+from wicketgate.approvals.requests import TOKEN_PATTERN
 from wicketgate.tools import Arguments, added_later
-from wicketgate.vault.approvals import TOKEN_PATTERN
-from wicketgate.vault.policy import Method
-from wicketgate.vault.store import Description, SecretName, Tag, Tags
+from wicketgate_vault.config import HostRule
 from wicketgate_vault.output import MOST_SHOWN_BYTES
+from wicketgate_vault.policy import Method
+from wicketgate_vault.store.secrets import Description, SecretName, Tag, Tags
 
 ULID = "[0-7][0-9a-hjkmnp-tv-z]{25}"
 LONGEST_LEASE_SECONDS = 900

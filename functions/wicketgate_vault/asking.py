@@ -1,25 +1,26 @@
 """Asks a person, and finds out what they decided. The agent can do no more than that, and cancel."""
 
+from wicketgate.approvals.requests import APPROVAL_SECONDS, ENTRY_SECONDS, REMEMBERED_SECONDS, Decision
+from wicketgate.approvals.store import Case, new_token
 from wicketgate.call import Call
 from wicketgate.errors import ToolError
 from wicketgate.ids import timestamp
-from wicketgate.vault import approvals
-from wicketgate.vault.approvals import Action, Case, Decision, Draft, Existing, Request
-from wicketgate.vault.store import Secret
+from wicketgate_vault.requests import Action, Draft, Existing, VaultRequest, describe
 from wicketgate_vault.results import Outcome
 from wicketgate_vault.service import Service
+from wicketgate_vault.store.secrets import Secret
 
 MOST_OPEN_REQUESTS = 20
 
 
 def ask(
     service: Service, call: Call, action: Action, vault: str, secret: Secret | None, draft: Draft | None, reason: str
-) -> Request:
+) -> VaultRequest:
     if reason:
         call.notes["reason"] = reason
     now = service.clients.clock()
-    request = Request(
-        token=approvals.new_token(call.caller.id, now),
+    request = VaultRequest(
+        token=new_token(call.caller.id, now),
         action=action,
         requester=call.caller.id,
         client=call.caller.client,
@@ -28,18 +29,18 @@ def ask(
         draft=draft,
         reason=reason,
         created=now,
-        expires=now + (approvals.ENTRY_SECONDS if action == "enter_secret" else approvals.APPROVAL_SECONDS),
+        expires=now + (ENTRY_SECONDS if action == "enter_secret" else APPROVAL_SECONDS),
     )
     recent = service.approvals.recent(call.caller.id)
-    same = [case for case in recent if _topic(case.request) == _topic(request)]
+    same = [case for case in recent if _topic(request_of(case)) == _topic(request)]
     if any(case.state == "denied" for case in same):
         raise _denied()
     for case in same:
         if case.state in ("pending", "approved") and now < case.request.expires:
-            if case.request.draft != draft:
+            if request_of(case).draft != draft:
                 message = f"You have already asked for this with other details. Cancel {case.request.token} first."
                 raise ToolError("CONFLICT", message)
-            return case.request
+            return request_of(case)
     # Cancelled ones count, or an agent could flood people by asking and cancelling.
     if (
         sum(case.state in ("pending", "cancelled") and now < case.request.expires for case in recent)
@@ -48,8 +49,12 @@ def ask(
         raise ToolError(
             "TOO_MANY_REQUESTS", f"You have {MOST_OPEN_REQUESTS} recent requests that nobody has decided. Wait."
         )
-    service.approvals.add(request)
+    service.approvals.add(request.model_copy(update={"description": describe(request)}))
     return request
+
+
+def request_of(case: Case) -> VaultRequest:
+    return VaultRequest.model_validate_json(case.text)
 
 
 def existing(secret: Secret) -> Existing:
@@ -57,12 +62,12 @@ def existing(secret: Secret) -> Existing:
     return Existing(id=secret.id, name=secret.metadata.name, version=secret.version, source_version=source_version)
 
 
-def _topic(request: Request) -> tuple[object, ...]:
+def _topic(request: VaultRequest) -> tuple[object, ...]:
     subject = request.secret.id if request.secret else request.draft and request.draft.name
     return request.action, request.vault, subject
 
 
-def pending(service: Service, call: Call, request: Request) -> Outcome:
+def pending(service: Service, call: Call, request: VaultRequest) -> Outcome:
     call.do_not_store()
     call.targets.append(f"request:{request.token}")
     link = service.approvals.link(request.token)
@@ -93,9 +98,9 @@ def own_case(service: Service, call: Call, token: str) -> Case:
 
 def approval_of(service: Service, call: Call, case: Case) -> Decision | None:
     """None while nobody has decided."""
-    request = case.request
+    request = request_of(case)
     # A value that someone took the trouble to type can wait longer than a yes.
-    waits = approvals.REMEMBERED_SECONDS if case.state == "approved" and request.action == "enter_secret" else 0
+    waits = REMEMBERED_SECONDS if case.state == "approved" and request.action == "enter_secret" else 0
     if service.clients.clock() >= request.expires + waits:
         raise ToolError("REQUEST_EXPIRED", "The request has expired. Make a new one if it is still needed.")
     if case.state == "pending":
@@ -105,6 +110,9 @@ def approval_of(service: Service, call: Call, case: Case) -> Decision | None:
         raise ToolError(
             "APPROVAL_INVALID", "The request is marked as approved, but not by the console. Tell the operator."
         )
+    # The person saw only the description. Format 1 has none, and the console shows such a request's own fields.
+    if request.description not in (None, describe(request)):
+        raise ToolError("APPROVAL_INVALID", "The request is not what the person was shown. Cancel it and ask again.")
     call.notes["approver"] = decision.approver
     return decision
 
@@ -112,7 +120,7 @@ def approval_of(service: Service, call: Call, case: Case) -> Decision | None:
 def cancel(service: Service, case: Case) -> Outcome:
     if not service.approvals.close(case, "cancelled"):
         raise ToolError("CONFLICT", "The request was decided or closed just now. Call again.")
-    request = case.request
+    request = request_of(case)
     return {
         "status": "cancelled",
         "action": request.action,

@@ -5,19 +5,19 @@ from typing import Any
 from pydantic.alias_generators import to_camel
 
 from wicketgate.call import Call
-from wicketgate.registry import VAULT_SCOPES
 from wicketgate.tools import longest_prefix_within
-from wicketgate.vault.envelope import TENANT
-from wicketgate.vault.policy import Policy
-from wicketgate.vault.store import Secret, vault_id
 from wicketgate_vault.arguments import InVault, Search
+from wicketgate_vault.manifest import VAULT_SCOPES
+from wicketgate_vault.policy import Policy
 from wicketgate_vault.results import Found, Listed, Status, TagList
-from wicketgate_vault.service import Reach, Service
+from wicketgate_vault.service import GrantedSecrets, Service
+from wicketgate_vault.store.envelope import TENANT
+from wicketgate_vault.store.secrets import Secret, vault_id
 
 
 def status(service: Service, call: Call) -> Status:
-    config, scopes = service.settings.config, call.rights.scopes
-    vaults = Reach(call.rights.require(*VAULT_SCOPES)).vaults
+    config, scopes = service.config, call.rights.scopes
+    vaults = GrantedSecrets(call.rights.require(*VAULT_SCOPES)).vaults
     commands = config.commands if "agent:exec:run" in scopes else {}
     return {
         "status": "ready",
@@ -38,12 +38,12 @@ def status(service: Service, call: Call) -> Status:
 
 def _visible(service: Service, call: Call, wanted_id: str | None) -> tuple[list[Secret], int]:
     """Usable secrets, and how many could not be read."""
-    reach = Reach(call.rights.require("secrets:read"))
-    vaults = reach.vaults_with(wanted_id)
+    granted = GrantedSecrets(call.rights.require("secrets:read"))
+    vaults = granted.vaults_with(wanted_id)
     call.targets.extend(f"vault:{vault}" for vault in vaults)
     found = [entry for vault in vaults for entry in service.store.scan(vault)]
     secrets = [entry for entry in found if isinstance(entry, Secret)]
-    usable = [secret for secret in secrets if reach.shows(secret) and secret.metadata.state == "active"]
+    usable = [secret for secret in secrets if granted.shows(secret) and secret.metadata.state == "active"]
     return usable, len(found) - len(secrets)
 
 

@@ -3,15 +3,18 @@
 import logging
 from contextlib import suppress
 
+from wicketgate.approvals.requests import Decision
+from wicketgate.approvals.store import Case
 from wicketgate.call import Call
 from wicketgate.errors import ToolError
 from wicketgate.ids import derived_id
-from wicketgate.telemetry import Metric, measure
-from wicketgate.vault.approvals import Action, Case, Decision, Draft, Request
-from wicketgate.vault.store import NameTaken, Secret
+from wicketgate.telemetry import measure
 from wicketgate_vault import asking, storing
+from wicketgate_vault.manifest import BREAK_GLASS
+from wicketgate_vault.requests import Action, Draft, VaultRequest
 from wicketgate_vault.results import Outcome
 from wicketgate_vault.service import Service
+from wicketgate_vault.store.secrets import NameTaken, Secret
 
 logger = logging.getLogger(__name__)
 
@@ -41,14 +44,14 @@ def revealable(service: Service, call: Call, secret_id: str) -> Secret:
 def redeem(service: Service, call: Call, token: str, action: Action, secret_id: str | None) -> Outcome:
     """For a call that is repeated with its token, which must be that call's own."""
     case = asking.own_case(service, call, token)
-    request = case.request
+    request = asking.request_of(case)
     if (request.action, request.secret.id if request.secret else None) != (action, secret_id):
         raise ToolError("APPROVAL_INVALID", "That confirmationToken belongs to another action or secret.")
     return carry_out(service, call, case)
 
 
 def carry_out(service: Service, call: Call, case: Case) -> Outcome:
-    request = case.request
+    request = asking.request_of(case)
     secret = allowed_secret(service, call, request)
     # The person saw the name and the vault as the request gives them, and a table writer could have changed those.
     if secret and (asking.existing(secret), secret.vault) != (request.secret, request.vault):
@@ -65,14 +68,14 @@ def carry_out(service: Service, call: Call, case: Case) -> Outcome:
         value = service.values(call, [secret])[secret.id]
         fields = {"caller": call.caller.id, "secret": secret.id, "approver": decision.approver}
         logger.info("Break-glass", extra={"fields": fields})
-        measure(Metric.BREAK_GLASS)
+        measure(BREAK_GLASS)
         return described(secret) | {"redacted": False, "plaintextValue": value.decode()}
     call.about_to_send()
     service.store.set_state(secret, "deleted")
     return {"status": "deleted", "success": True, "secretId": secret.id}
 
 
-def allowed_secret(service: Service, call: Call, request: Request) -> Secret | None:
+def allowed_secret(service: Service, call: Call, request: VaultRequest) -> Secret | None:
     """Grants may have changed since the request was made."""
     secret_id = request.secret.id if request.secret else None
     if request.draft and secret_id:
@@ -88,7 +91,7 @@ def allowed_secret(service: Service, call: Call, request: Request) -> Secret | N
 def _store(
     service: Service, call: Call, case: Case, draft: Draft, decision: Decision, current: Secret | None
 ) -> Outcome:
-    request = case.request
+    request = asking.request_of(case)
     if request.action == "enter_secret":
         value = storing.open_typed_value(service, call, request.token, decision.value)
         confirmed = tuple(host for host in draft.policy.hosts if host in decision.hosts)

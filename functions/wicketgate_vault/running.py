@@ -8,18 +8,18 @@ from wicketgate.call import Call
 from wicketgate.errors import ToolError, shorten
 from wicketgate.invoking import NoAnswer
 from wicketgate.scrubbing import Scrubber
-from wicketgate.vault.store import Secret
 from wicketgate_vault.arguments import Run
 from wicketgate_vault.output import shown
 from wicketgate_vault.results import Ran
 from wicketgate_vault.service import HANDLE, Service, handle_id
+from wicketgate_vault.store.secrets import Secret
 
 _SECONDS_AFTER_THE_COMMAND = 2
 
 
 def permit(service: Service, call: Call, arguments: Run) -> dict[str, Secret]:
     """The secret for each variable."""
-    commands = service.settings.config.commands
+    commands = service.config.commands
     if (command := commands.get(arguments.command)) is None:
         raise ToolError(
             "COMMAND_NOT_ALLOWED", f"Only declared commands can run: {', '.join(commands) or 'there are none'}."
@@ -75,7 +75,7 @@ def run(service: Service, call: Call, arguments: Run) -> Ran:
             raise ToolError(
                 "OUTCOME_UNKNOWN", "The runner gave no answer. Check the command's effect before you repeat it."
             ) from None
-        reply = {"refused": "The runner is busy or out of reach. Try again."}
+        reply = {"refused": "The runner is busy or out of granted. Try again."}
     if "refused" in reply:
         call.was_not_sent()
         raise ToolError("COMMAND_NOT_RUN", scrubber.scrub_text(reply["refused"]))

@@ -1,11 +1,12 @@
 """Which secrets exist for a caller, and the one way to their values."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from itertools import islice
 from typing import cast
 
+from wicketgate.approvals.store import Approvals
 from wicketgate.audit.records import Entry
 from wicketgate.audit.writer import AuditWriter
 from wicketgate.call import Call
@@ -15,11 +16,11 @@ from wicketgate.credentials.minting import Minter
 from wicketgate.errors import ToolError
 from wicketgate.invoking import Functions
 from wicketgate.settings import Settings
-from wicketgate.vault.approvals import Approvals
-from wicketgate.vault.links import Sources
-from wicketgate.vault.store import Secret, SecretStore, vault_id
 from wicketgate_vault.arguments import ULID
-from wicketgate_vault.leases import Leases
+from wicketgate_vault.config import VaultConfig, VaultGrant
+from wicketgate_vault.store.leases import Leases
+from wicketgate_vault.store.links import Sources
+from wicketgate_vault.store.secrets import Secret, SecretStore, vault_id
 
 _ID = rf"(?:sec|lease)_{ULID}"
 HANDLE = re.compile(rf"\{{\{{vault:({_ID})\}}\}}|\A({_ID})\Z", re.IGNORECASE | re.ASCII)
@@ -36,15 +37,15 @@ def handle_id(match: re.Match[str]) -> str:
     return (match[1] or match[2]).lower()
 
 
-@dataclass(frozen=True)
-class Reach:
+class GrantedSecrets:
     """What one scope applies to."""
 
-    grants: Sequence[Grant]
+    def __init__(self, grants: Iterable[Grant]) -> None:
+        self._parts = [grant.part(VaultGrant) for grant in grants]
 
     @property
     def vaults(self) -> list[str]:
-        return list(dict.fromkeys(vault for grant in self.grants for vault in grant.vaults))
+        return list(dict.fromkeys(vault for part in self._parts for vault in part.vaults))
 
     def vaults_with(self, wanted_id: str | None) -> list[str]:
         vaults = [vault for vault in self.vaults if wanted_id in (None, vault_id(vault))]
@@ -53,7 +54,7 @@ class Reach:
         return vaults
 
     def includes(self, vault: str, name: str) -> bool:
-        return any(grant.covers_secret(vault, name) for grant in self.grants)
+        return any(part.covers(vault, name) for part in self._parts)
 
     def shows(self, secret: Secret) -> bool:
         return secret.metadata.state != "deleted" and self.includes(secret.vault, secret.metadata.name)
@@ -62,6 +63,7 @@ class Reach:
 class Service:
     def __init__(self, settings: Settings, clients: Clients) -> None:
         self.settings = settings
+        self.config = settings.config.part(VaultConfig)
         self.clients = clients
         self.store = SecretStore(settings, clients)
         self.leases = Leases(self.store.table, clients.clock)
@@ -74,9 +76,9 @@ class Service:
 
     def find(self, call: Call, scope: str, secret_id: str) -> Secret:
         """A secret outside the caller's reach gets the same answer as one that does not exist."""
-        reach = Reach(call.rights.require(scope))
-        secret = next(filter(None, (self.store.get(vault, secret_id) for vault in reach.vaults)), None)
-        if secret is None or not reach.shows(secret):
+        granted = GrantedSecrets(call.rights.require(scope))
+        secret = next(filter(None, (self.store.get(vault, secret_id) for vault in granted.vaults)), None)
+        if secret is None or not granted.shows(secret):
             call.targets.append(f"secret:{secret_id}")
             raise ToolError("NOT_FOUND", f"There is no secret {secret_id} for your scope {scope}. Try vault_search.")
         return self._admitted(call, scope, secret)
@@ -86,8 +88,8 @@ class Service:
         reference = reference.strip()
         if match := HANDLE.fullmatch(reference):
             return self._by_id(call, scope, handle_id(match))
-        reach = Reach(call.rights.require(scope))
-        vaults = (vault for vault in reach.vaults if reach.includes(vault, reference))
+        granted = GrantedSecrets(call.rights.require(scope))
+        vaults = (vault for vault in granted.vaults if granted.includes(vault, reference))
         holders = (secret for vault in vaults for secret in self.store.named(vault, reference, call.deadline))
         found = list(islice(holders, _MOST_NAMESAKES_SHOWN))
         # The name is not quoted, in case it is a value that was given by mistake.

@@ -6,21 +6,22 @@ import secrets
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from wicketgate.approvals.requests import LARGEST_VALUE_BYTES, SealedValue
 from wicketgate.call import Call
-from wicketgate.config.vaults import covers
 from wicketgate.errors import ToolError, aws_error_code
-from wicketgate.vault.approvals import LARGEST_VALUE_BYTES, Draft, SealedValue
-from wicketgate.vault.names import looks_like_a_reference
-from wicketgate.vault.policy import Policy
-from wicketgate.vault.store import Changed, Metadata, NameTaken, Secret
 from wicketgate_vault.arguments import Generate, NewItem
+from wicketgate_vault.config import covers
+from wicketgate_vault.policy import Policy
+from wicketgate_vault.requests import Draft
 from wicketgate_vault.results import Outcome
-from wicketgate_vault.service import Reach, Service
+from wicketgate_vault.service import GrantedSecrets, Service
+from wicketgate_vault.store.names import looks_like_a_reference
+from wicketgate_vault.store.secrets import Changed, Metadata, NameTaken, Secret
 
 
 def destination(service: Service, call: Call, arguments: NewItem) -> tuple[str, Secret | None]:
     """The vault to write in, and the secret to replace if any."""
-    vaults = Reach(call.rights.require("secrets:create")).vaults_with(arguments.vault_id)
+    vaults = GrantedSecrets(call.rights.require("secrets:create")).vaults_with(arguments.vault_id)
     if arguments.secret_id is None:
         may_create(call, vaults[0], _new_name(arguments))
         return vaults[0], None
@@ -31,7 +32,7 @@ def destination(service: Service, call: Call, arguments: NewItem) -> tuple[str, 
 
 
 def may_create(call: Call, vault: str, name: str) -> None:
-    if not Reach(call.rights.require("secrets:create")).includes(vault, name):
+    if not GrantedSecrets(call.rights.require("secrets:create")).includes(vault, name):
         raise ToolError(
             "FORBIDDEN", f"No grant gives you secrets:create for a secret of that name in the vault {vault}."
         )
@@ -55,7 +56,7 @@ def _new_name(arguments: NewItem) -> str:
 
 def draft_of(service: Service, call: Call, vault: str, current: Secret | None, arguments: NewItem) -> Draft:
     """An agent chooses hosts among those that it is offered, and nothing else of a policy."""
-    settings = service.settings.config.vaults[vault]
+    settings = service.config.vaults[vault]
     name = current.metadata.name if current else _new_name(arguments)
     if current is None:
         service.store.free_name(vault, name, call.deadline)

@@ -7,14 +7,14 @@ from typing import Any
 from wicketgate.call import Call
 from wicketgate.errors import ToolError
 from wicketgate.ids import new_id, timestamp
-from wicketgate.registry import VAULT_SCOPES
 from wicketgate.tools import KEY_ARGUMENT, tool
-from wicketgate.vault.approvals import Request
-from wicketgate.vault.store import Secret
 from wicketgate_vault import arguments as takes
 from wicketgate_vault import asking, browsing, proxy, redeeming, running, storing
+from wicketgate_vault.manifest import VAULT_SCOPES
+from wicketgate_vault.requests import VaultRequest
 from wicketgate_vault.results import Found, Leased, Outcome, Proxied, Ran, Revoked, Status, TagList
-from wicketgate_vault.service import Reach, Service
+from wicketgate_vault.service import GrantedSecrets, Service
+from wicketgate_vault.store.secrets import Secret
 
 Check = Callable[[Service, Call, Any], object]
 
@@ -162,9 +162,9 @@ def prompt_secret(service: Service, call: Call, arguments: takes.Prompt) -> Outc
 
 def _may_delete(service: Service, call: Call, arguments: takes.Delete) -> None:
     # Not `find`: once the deletion has happened, its replay is about a secret that no longer shows.
-    reach = Reach(call.rights.require("secrets:delete"))
-    secrets = filter(None, (service.store.get(vault, arguments.secret_id) for vault in reach.vaults))
-    if not any(reach.includes(secret.vault, secret.metadata.name) for secret in secrets):
+    granted = GrantedSecrets(call.rights.require("secrets:delete"))
+    secrets = filter(None, (service.store.get(vault, arguments.secret_id) for vault in granted.vaults))
+    if not any(granted.includes(secret.vault, secret.metadata.name) for secret in secrets):
         service.find(call, "secrets:delete", arguments.secret_id)
 
 
@@ -182,13 +182,13 @@ def delete_secret(service: Service, call: Call, arguments: takes.Delete) -> Outc
 def _may_confirm(service: Service, call: Call, arguments: takes.Confirm) -> None:
     case = service.approvals.get(arguments.confirmation_token)
     if case and case.request.requester == call.caller.id and arguments.approved:
-        request = case.request
+        request = asking.request_of(case)
         scope = {"delete_secret": "secrets:delete", "break_glass_reveal": "secrets:reveal"}.get(
             request.action, "secrets:create"
         )
         named = request.secret or request.draft
         for needed in (scope, "secrets:update") if request.secret and request.draft else (scope,):
-            if not (named and Reach(call.rights.require(needed)).includes(request.vault, named.name)):
+            if not (named and GrantedSecrets(call.rights.require(needed)).includes(request.vault, named.name)):
                 raise ToolError("FORBIDDEN", f"No grant gives you {needed} for that secret any longer.")
 
 
@@ -208,7 +208,7 @@ def confirm_action(service: Service, call: Call, arguments: takes.Confirm) -> Ou
     return redeeming.carry_out(service, call, case) if arguments.approved else asking.cancel(service, case)
 
 
-def _hand_over(service: Service, call: Call, request: Request) -> Outcome:
+def _hand_over(service: Service, call: Call, request: VaultRequest) -> Outcome:
     outcome = asking.pending(service, call, request)
     call.offer_link(
         outcome["url"], "An agent's request to the vault needs you. Sign in to see it and decide.", request.token

@@ -7,7 +7,6 @@ import hashlib
 import importlib.util
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -18,10 +17,10 @@ from pathlib import Path
 
 import uv
 
+from wicketgate import door
 from wicketgate.config import Config
-from wicketgate.config.commands import PROGRAMS
 from wicketgate.errors import OperatorError
-from wicketgate.registry import FUNCTIONS, Function
+from wicketgate.manifest import Function, Sandbox
 from wicketgate.settings import DEPLOYMENT_FILE, deployment_document
 from wicketgate_infra import aws_models
 from wicketgate_infra.catalogue import build_catalogue
@@ -31,7 +30,7 @@ DEFAULT_CACHE = Path(".wicketgate", "bundles")
 LAMBDA_PYTHON = "3.13"
 _LAYER_PACKAGE = "wicketgate"
 _OWN_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
-_CLIENT_CALL = re.compile(rb'\.aws\(\s*"([a-z0-9-]+)"')
+_PROGRAMS = "programs"
 
 
 @dataclass(frozen=True)
@@ -55,9 +54,9 @@ class Bundler:
         self._platform = platform
         self._cache = cache.absolute()
 
-    def layer(self) -> Path:
+    def layer(self, config: Config) -> Path:
         """`python/` holds the shared package and everything from the requirements."""
-        dependencies = self._dependencies()
+        dependencies = self._dependencies(config)
         files = _package_files(_LAYER_PACKAGE)
 
         def build(folder: Path) -> None:
@@ -69,18 +68,18 @@ class Bundler:
 
     def function(self, function: Function, config: Config) -> Path:
         """The function's package beside its deployment file."""
-        if function.sandboxed:
-            return self._runner(function, config)
+        if function.sandbox:
+            return self._sandboxed(function, function.sandbox, config)
         catalogue = build_catalogue(config.functions) if function.kind == "front" else []
         files = _package_files(function.package) | {DEPLOYMENT_FILE: deployment_document(config, catalogue).encode()}
         return self._cached(function.name, files, lambda folder: self._write_code(files, folder, "/var/task"))
 
-    def _runner(self, function: Function, config: Config) -> Path:
-        """A command can read this bundle, so of the config it holds the commands alone."""
-        commands = {name: each.model_dump(mode="json") for name, each in config.commands.items()}
-        deployment = json.dumps({"config": {"commands": commands}, "catalogue": []})
+    def _sandboxed(self, function: Function, sandbox: Sandbox, config: Config) -> Path:
+        """Its programs can read this bundle, so of the config it holds one section."""
+        deployment = json.dumps({"config": {sandbox.section: config.document()[sandbox.section]}})
         files = _package_files(function.package) | {DEPLOYMENT_FILE: deployment.encode()}
-        programs = _programs(config.runner.folder) if config.runner.folder else {}
+        source = config.setting(sandbox.programs_from)
+        programs = _programs(source, sandbox.programs_from) if source else {}
 
         def build(folder: Path) -> None:
             self._write_code(files, folder, "/var/task")
@@ -92,8 +91,9 @@ class Bundler:
         inputs = {f"{name} {mode:o}": content for name, (mode, content) in programs.items()}
         return self._cached(function.name, files | inputs, build)
 
-    def _dependencies(self) -> Path:
-        services = used_services()
+    def _dependencies(self, config: Config) -> Path:
+        # Also those of families that are off, so that turning one on does not build everything again.
+        services = {service for function in (*door.FUNCTIONS, *config.manifests) for service in function.services}
 
         def build(folder: Path) -> None:
             wheels = ["--python-platform", self._platform.wheels] if self._platform.wheels else []
@@ -148,35 +148,26 @@ class Bundler:
         )
 
 
-def used_services() -> set[str]:
-    """The AWS services that the registry allows or that deployed code asks `Clients.aws` for."""
-    allowed = {action.partition(":")[0] for each in FUNCTIONS for access in each.access for action in access.actions}
-    packages = (_LAYER_PACKAGE, *(function.package for function in FUNCTIONS))
-    sources = (source for package in packages for source in _package_files(package).values())
-    return allowed | {service.decode() for source in sources for service in _CLIENT_CALL.findall(source)}
-
-
 def _package_files(package: str) -> dict[str, bytes]:
     """Found as an import would find them, so that an installed wheel works as well as a checkout."""
-    spec = importlib.util.find_spec(package)
+    spec = importlib.util.find_spec(package.partition(".")[0])
     if spec is None or spec.origin is None:
         raise OperatorError(f"The package {package} is not installed. Run `uv sync`.")
     root = Path(spec.origin).parent
-    return {path.relative_to(root.parent).as_posix(): path.read_bytes() for path in _visible(root) if path.is_file()}
+    deployed = (path for path in _visible(root) if path.is_file() and not path.is_relative_to(root / "operator"))
+    return {path.relative_to(root.parent).as_posix(): path.read_bytes() for path in deployed}
 
 
-def _programs(folder: Path) -> dict[str, tuple[int, bytes]]:
+def _programs(folder: Path, setting: str) -> dict[str, tuple[int, bytes]]:
     """The mode and content of each of the operator's files, by its name in the bundle."""
-    if not folder.is_dir():
-        raise OperatorError(f"runner.folder: {folder} is not a folder.")
     programs = {}
     for path in _visible(folder):
         if path.is_symlink() and not (path.is_file() and path.resolve().is_relative_to(folder.resolve())):
-            raise OperatorError(f"runner.folder: {path} is a link, and not to a file in the folder. Put a copy there.")
+            raise OperatorError(f"{setting}: {path} is a link, and not to a file in the folder. Put a copy there.")
         if path.is_file():
             # Lambda runs as a user who does not own the files.
             mode = 0o755 if path.stat().st_mode & 0o100 else 0o644
-            programs[Path(Path(PROGRAMS).name, path.relative_to(folder)).as_posix()] = (mode, path.read_bytes())
+            programs[Path(_PROGRAMS, path.relative_to(folder)).as_posix()] = (mode, path.read_bytes())
     return programs
 
 

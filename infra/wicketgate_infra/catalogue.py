@@ -4,7 +4,7 @@ import importlib
 from collections.abc import Iterable
 from typing import Any
 
-from wicketgate.registry import Function
+from wicketgate.manifest import Function
 from wicketgate.tools import Tool
 
 Schema = dict[str, Any]

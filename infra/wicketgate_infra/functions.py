@@ -11,11 +11,11 @@ from constructs import Construct
 
 from wicketgate.config import Config
 from wicketgate.config.deployment import Vpc
-from wicketgate.registry import Function
+from wicketgate.manifest import Function
 from wicketgate.settings import variable_name
 from wicketgate_infra.bundling import LAMBDA_PYTHON, Bundler, Platform
 from wicketgate_infra.conventions import log_group, waive
-from wicketgate_infra.manifest import logical_name
+from wicketgate_infra.metadata import logical_name
 from wicketgate_infra.storage import Reachable
 
 _ALIAS = "live"
@@ -28,12 +28,13 @@ _NETWORK_INTERFACES = (
 class SharedCode(Construct):
     """The layer, and the means to build code that fits it."""
 
-    def __init__(self, scope: Construct, name: str, *, architecture: str, cache: Path) -> None:
+    def __init__(self, scope: Construct, name: str, *, config: Config, cache: Path) -> None:
         super().__init__(scope, name)
+        architecture = config.deployment.architecture
         self.bundler = Bundler(Platform.of_lambda(architecture), cache)
         self.architecture = lambda_.Architecture.ARM_64 if architecture == "arm64" else lambda_.Architecture.X86_64
         self.runtime = lambda_.Runtime(f"python{LAMBDA_PYTHON}", lambda_.RuntimeFamily.PYTHON, supports_snap_start=True)
-        self.bundle = self.bundler.layer()
+        self.bundle = self.bundler.layer(config)
         self.layer = lambda_.LayerVersion(
             self,
             "Layer",
@@ -47,18 +48,18 @@ class SharedCode(Construct):
 
 
 class GatewayFunction(Construct):
-    """One entry of the registry. Its role may write its own log, unless sandboxed, and do what `allow` adds."""
+    """One function of a manifest. Its role may write its own log, unless sandboxed, and do what `allow` adds."""
 
     def __init__(self, scope: Construct, entry: Function, *, config: Config, shared: SharedCode) -> None:
         super().__init__(scope, logical_name(entry.name))
         self.entry = entry
         self.role = iam.Role(self, "Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"))
-        logs = None if entry.sandboxed else log_group(self, "Logs")
+        logs = None if entry.sandbox else log_group(self, "Logs")
         if logs:
             logs.grant_write(self.role)
         operators_layers = [
             lambda_.LayerVersion.from_layer_version_attributes(self, f"Layer{index}", layer_version_arn=arn)
-            for index, arn in enumerate(config.runner.layers if entry.sandboxed else ())
+            for index, arn in enumerate(config.setting(entry.sandbox.layers_from) if entry.sandbox else ())
         ]
         deployment = config.deployment
         snap_start = entry.name in deployment.snap_start
@@ -72,7 +73,7 @@ class GatewayFunction(Construct):
             architecture=shared.architecture,
             # A later layer's files replace an earlier one's.
             layers=[*operators_layers, shared.layer],
-            tenancy_config=lambda_.TenancyConfig.PER_TENANT if entry.sandboxed else None,
+            tenancy_config=lambda_.TenancyConfig.PER_TENANT if entry.sandbox else None,
             memory_size=deployment.memory_mb.get(entry.name, entry.memory_mb),
             snap_start=lambda_.SnapStartConf.ON_PUBLISHED_VERSIONS if snap_start else None,
             timeout=Duration.seconds(entry.timeout_seconds),
@@ -80,7 +81,7 @@ class GatewayFunction(Construct):
             log_group=logs,
         )
         waive(self.function, "L1", "The bundles' wheels and bytecode are built and tested for this Python version.")
-        if deployment.vpc and entry.name in deployment.vpc.functions:
+        if deployment.vpc and deployment.vpc.is_joined_by(entry):
             self._join(deployment.vpc)
         self.target: lambda_.IFunction = self.function
         """What routes, schedules and other functions invoke."""
@@ -107,11 +108,11 @@ class GatewayFunction(Construct):
 
     def tell(self, resource: str, value: str) -> None:
         """Puts an entry into the function's `Settings.resources`. A sandboxed function is told nothing."""
-        if not self.entry.sandboxed:
+        if not self.entry.sandbox:
             self.function.add_environment(variable_name(resource), value)
 
     def allow(self, deployed: Mapping[str, Reachable]) -> None:
-        """Gives the access that the registry lists, less whatever the config has turned off."""
+        """Gives the access that the manifest lists, less whatever the config has turned off."""
         for access in self.entry.access:
             if target := deployed.get(access.resource):
                 for statement in target.statements(access, self.role):

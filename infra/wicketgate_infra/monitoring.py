@@ -1,6 +1,5 @@
 """The alarms, the topic that they notify, and the dashboard."""
 
-import math
 from collections.abc import Mapping
 
 from aws_cdk import Aws, Duration, RemovalPolicy
@@ -14,14 +13,11 @@ from aws_cdk.aws_sns_subscriptions import EmailSubscription
 from constructs import Construct
 
 from wicketgate.config import Config
-from wicketgate.registry import FRONT
+from wicketgate.door import FRONT
 from wicketgate.telemetry import DIMENSION, NAMESPACE, Metric
 from wicketgate_infra.api import Api
 from wicketgate_infra.functions import GatewayFunction
-from wicketgate_infra.manifest import logical_name
-
-# CloudWatch looks back a week at most.
-_LONGEST_ALARM_HOURS = 168
+from wicketgate_infra.metadata import logical_name
 
 
 class Monitoring(Construct):
@@ -30,6 +26,7 @@ class Monitoring(Construct):
     ) -> None:
         super().__init__(scope, name)
         self._config = config
+        self._declared = [alarm for family in config.families_on for alarm in family.alarms(config)]
         self._deployment = api.mcp_url
         self._functions = {key: each.function for key, each in functions.items()}
         self._http = api.http
@@ -79,16 +76,15 @@ class Monitoring(Construct):
         )
         return counted.metric(statistic="Sum")
 
-    def _own(self, metric: Metric, statistic: str = "Sum") -> cloudwatch.Metric:
+    def _own(self, metric: str, statistic: str = "Sum") -> cloudwatch.Metric:
         return cloudwatch.Metric(
             namespace=NAMESPACE,
-            metric_name=metric.value,
+            metric_name=str(metric),
             dimensions_map={DIMENSION: self._deployment},
             statistic=statistic,
         )
 
     def _add_alarms(self) -> None:
-        self._alarm_on("BreakGlass", self._own(Metric.BREAK_GLASS), "A secret's value was revealed to an agent.")
         self._alarm_on(
             "Refusals",
             self._own(Metric.REFUSALS),
@@ -103,11 +99,12 @@ class Monitoring(Construct):
             self._alarm_on(f"{prefix}Errors", function.metric_errors(), f"The {name} function raised or timed out.")
             self._alarm_on(f"{prefix}Throttles", function.metric_throttles(), f"Lambda throttled the {name} function.")
         self._alarm_without("MissedSeal", self._own(Metric.SEALS), 3, "The audit log has had no seal for 15 minutes.")
-        if self._config.entra.enabled:
-            # Long enough for one refresh to fail and the next to put it right.
-            hours = min(math.ceil(2 * self._config.entra.refresh_minutes / 60) + 1, _LONGEST_ALARM_HOURS)
-            hourly = self._own(Metric.ENTRA_REFRESHES).with_(period=Duration.hours(1))
-            self._alarm_without("StaleEntraData", hourly, hours, f"No Entra refresh has succeeded for {hours} hours.")
+        for alarm in self._declared:
+            if alarm.silent_hours:
+                hourly = self._own(alarm.metric).with_(period=Duration.hours(1))
+                self._alarm_without(alarm.name, hourly, alarm.silent_hours, alarm.meaning)
+            else:
+                self._alarm_on(alarm.name, self._own(alarm.metric), alarm.meaning)
 
     def _alarm_on(self, name: str, metric: cloudwatch.Metric, meaning: str, threshold: int = 1) -> None:
         alarm = metric.create_alarm(
@@ -149,9 +146,7 @@ class Monitoring(Construct):
         own, functions = self._own, self._functions.items()
         calls = {"Tool calls": own(Metric.TOOL_DURATION, "SampleCount"), "Refusals": own(Metric.REFUSALS)}
         gateway = {"Requests": self._http.metric_count(), "5xx": self._http.metric_server_error()}
-        events = {"Seals": own(Metric.SEALS), "Break-glass": own(Metric.BREAK_GLASS)}
-        if self._config.entra.enabled:
-            events["Entra refreshes"] = own(Metric.ENTRA_REFRESHES)
+        events = {str(metric): own(metric) for metric in (Metric.SEALS, *(alarm.metric for alarm in self._declared))}
         dashboard = cloudwatch.Dashboard(self, "Dashboard")
         dashboard.add_widgets(cloudwatch.AlarmStatusWidget(title="Alarms", alarms=self.alarms, width=24, height=5))
         dashboard.add_widgets(
@@ -160,7 +155,7 @@ class Monitoring(Construct):
             graph("Gateway", gateway | {"Throttled": self._gateway_throttles}),
             graph("Function errors", {name: each.metric_errors() for name, each in functions}),
             graph("Function throttles", {name: each.metric_throttles() for name, each in functions}),
-            graph("Jobs and break-glass", events),
+            graph("Jobs and events", events),
             table(
                 "Calls by tool",
                 "filter ispresent(tool)",

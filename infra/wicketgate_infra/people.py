@@ -7,26 +7,14 @@ from aws_cdk import aws_iam as iam
 from constructs import Construct
 
 from wicketgate.config import Config
-from wicketgate.registry import WRITE_AUDIT, Access
+from wicketgate.door import READ_AUDIT, WRITE_AUDIT
+from wicketgate.manifest import Access
 from wicketgate_infra.storage import Reachable
 
-_EDIT_ITEMS = ("dynamodb:GetItem", "dynamodb:Query", "dynamodb:PutItem", "dynamodb:UpdateItem", "dynamodb:DeleteItem")
-_AUDITOR = (
-    Access("audit_log", ("dynamodb:Query",)),
-    Access("audit_seals", ("s3:GetObject", "s3:ListBucket")),
-    Access("seal_key", ("kms:GetPublicKey",)),
-)
 _OPERATOR = (
-    *_AUDITOR,
+    *READ_AUDIT,
     WRITE_AUDIT,
     Access("suspensions", ("dynamodb:BatchGetItem", "dynamodb:Scan", "dynamodb:UpdateItem")),
-    Access("secrets", _EDIT_ITEMS),
-    Access("vault_key", ("kms:Decrypt", "kms:GenerateDataKey")),
-    Access("events", _EDIT_ITEMS),
-    Access("github_token", ("secretsmanager:PutSecretValue",)),
-    Access("disco_login", ("secretsmanager:PutSecretValue",)),
-    # One secret holds every calendar's login, so storing one means reading the rest.
-    Access("calendar_logins", ("secretsmanager:GetSecretValue", "secretsmanager:PutSecretValue")),
 )
 _PRUNER = (Access("audit_log", ("dynamodb:BatchWriteItem",)), Access("sealer", ("lambda:InvokeFunction",)))
 _ADD_USERS = ("cognito-idp:AdminCreateUser", "cognito-idp:AdminGetUser", "cognito-idp:AdminAddUserToGroup")
@@ -38,8 +26,9 @@ class People(Construct):
     ) -> None:
         super().__init__(scope, name)
         self._deployed = deployed
-        self.auditor = self._policy("Auditor", "List, verify and export Wicketgate's audit log", _AUDITOR)
-        self.operator = self._policy("Operator", "Run Wicketgate's operator commands", _OPERATOR)
+        self.auditor = self._policy("Auditor", "List, verify and export Wicketgate's audit log", READ_AUDIT)
+        for_families = (access for family in config.families_on for access in family.operator_access)
+        self.operator = self._policy("Operator", "Run Wicketgate's operator commands", (*_OPERATOR, *for_families))
         for access in _PRUNER if config.audit.pruners else ():
             for statement in deployed[access.resource].statements(access, self.operator):
                 statement.add_condition("ArnEquals", {"aws:PrincipalArn": list(config.audit.pruners)})

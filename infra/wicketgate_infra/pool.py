@@ -4,12 +4,12 @@ from aws_cdk import Aws, Duration, Fn
 from aws_cdk import aws_cognito as cognito
 from constructs import Construct
 
+from wicketgate.approvals.requests import ENTRY_SECONDS
 from wicketgate.config import Config
 from wicketgate.errors import OperatorError
 from wicketgate.settings import AGENT_CLIENTS, AGENT_POOL, AGENT_TOKEN_URL, join_agent_clients
-from wicketgate.vault.approvals import ENTRY_SECONDS
 from wicketgate_infra.conventions import KEEP, waive
-from wicketgate_infra.manifest import console_uses_pool, pool_groups
+from wicketgate_infra.metadata import console_uses_pool, pool_groups
 from wicketgate_infra.redirects import POOL_REDIRECTS
 
 _GROUP_NAME_LIMIT = 128

@@ -9,7 +9,7 @@ from constructs import Construct
 
 from wicketgate.config import Config
 from wicketgate_infra.functions import GatewayFunction
-from wicketgate_infra.manifest import logical_name
+from wicketgate_infra.metadata import logical_name
 
 _LONGEST_EVENT_AGE_SECONDS = 86_400
 

@@ -9,15 +9,15 @@ from constructs import Construct
 
 from wicketgate.config import Config
 from wicketgate.config.console import CALLBACK_PATH
+from wicketgate.door import CONSOLE, FRONT
 from wicketgate.errors import OperatorError
-from wicketgate.registry import CONSOLE, FRONT
 from wicketgate.settings import AGENT_CLIENTS, CONSOLE_CLIENT, POOL_CLIENT, POOL_ISSUER, PUBLIC_URL
 from wicketgate_infra.api import Api
 from wicketgate_infra.bundling import DEFAULT_CACHE
 from wicketgate_infra.functions import GatewayFunction, SharedCode
-from wicketgate_infra.links import allow_links
-from wicketgate_infra.manifest import CONSOLE_CALLBACK, METADATA_KEY, POOL_ID, logical_name, write_manifest
+from wicketgate_infra.metadata import CONSOLE_CALLBACK, METADATA_KEY, POOL_ID, logical_name, write_metadata
 from wicketgate_infra.monitoring import Monitoring
+from wicketgate_infra.outside_secrets import allow_outside_secrets
 from wicketgate_infra.people import People
 from wicketgate_infra.pool import Pool
 from wicketgate_infra.redirects import CLAUDE_CODE_PORT
@@ -29,7 +29,7 @@ EMULATOR_ACCOUNT = "000000000000"
 
 
 class Wicketgate(Construct):
-    """Everything that the registry and the config call for. A stack can hold one, which operator commands find."""
+    """Everything that the manifests and the config call for. A stack can hold one, which operator commands find."""
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class Wicketgate(Construct):
         if config.cognito.enabled:
             self.pool = Pool(self, "Pool", config=config, mcp_url=self.mcp_url, console_callback=callback)
 
-        shared = SharedCode(self, "Shared", architecture=config.deployment.architecture, cache=bundle_cache)
+        shared = SharedCode(self, "Shared", config=config, cache=bundle_cache)
         self.functions = {
             entry.name: GatewayFunction(self, entry, config=config, shared=shared) for entry in config.functions
         }
@@ -93,13 +93,8 @@ class Wicketgate(Construct):
     def _connect(self, function: GatewayFunction, deployed: Mapping[str, Reachable]) -> None:
         function.tell(PUBLIC_URL, self.mcp_url)
         function.allow(deployed)
-        if function.entry.reads_links:
-            allow_links(function, self._config, deployed)
-        invokers = [
-            other.role.role_arn
-            for other in self.functions.values()
-            if any(access.resource == function.entry.name for access in other.entry.access)
-        ]
+        allow_outside_secrets(function, self._config, deployed)
+        invokers = [other.role.role_arn for other in self.functions.values() if other.entry.uses(function.entry.name)]
         if function.entry.schedules:
             invokers.append(Schedules(function, config=self._config).role.role_arn)
         if function.entry.also_invoked_by:
@@ -111,7 +106,7 @@ class Wicketgate(Construct):
         """`notes` are outputs for people, which no command reads."""
         # In someone else's stack, names such as Events or Secrets may be taken.
         prefix = "" if isinstance(Stack.of(self), WicketgateStack) else METADATA_KEY
-        Stack.of(self).add_metadata(METADATA_KEY, write_manifest(self._config, resources, prefix))
+        Stack.of(self).add_metadata(METADATA_KEY, write_metadata(self._config, resources, prefix))
         outputs = Construct(self, "Outputs")
         for name, value in {**resources, **notes, "connect_claude_code": self._claude_code_command()}.items():
             CfnOutput(outputs, name, key=prefix + logical_name(name), value=value)

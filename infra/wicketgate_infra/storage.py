@@ -1,4 +1,4 @@
-"""The registry's resources, and the IAM statements that give access to them."""
+"""The manifests' resources, and the IAM statements that give access to them."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,9 +12,9 @@ from aws_cdk import aws_secretsmanager as secretsmanager
 from constructs import Construct
 
 from wicketgate.config import Config
-from wicketgate.registry import Access, Bucket, Key, Resource, Secret, Table
+from wicketgate.manifest import Access, Bucket, Key, Resource, Secret, Table
 from wicketgate_infra.conventions import KEEP, waive
-from wicketgate_infra.manifest import logical_name
+from wicketgate_infra.metadata import logical_name
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,9 @@ def create_resource(scope: Construct, resource: Resource, config: Config) -> Rea
         return _adopted(scope, resource, existing)
     match resource:
         case Bucket():
-            return _bucket(scope, resource, config.audit.object_lock_days if resource.name == "audit_seals" else None)
+            return _bucket(
+                scope, resource, config.setting(resource.lock_days_from) if resource.lock_days_from else None
+            )
         case Table():
             return _table(scope, resource)
         case Key():

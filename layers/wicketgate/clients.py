@@ -13,17 +13,17 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Patience:
+class Timeouts:
     """How long one AWS call may take. botocore's own default is 60 s a try, twice the gateway's whole limit."""
 
     read_seconds: float
     attempts: int
 
 
-QUICK = Patience(read_seconds=2, attempts=3)
-ONCE = Patience(read_seconds=2, attempts=1)
+QUICK = Timeouts(read_seconds=2, attempts=3)
+ONCE = Timeouts(read_seconds=2, attempts=1)
 """For a write that must not be repeated blindly."""
-BULK = Patience(read_seconds=8, attempts=2)
+BULK = Timeouts(read_seconds=8, attempts=2)
 
 
 @dataclass
@@ -35,15 +35,15 @@ class Clients:
     on_aws_client: Callable[[Any], None] | None = None
     resolver: "Resolver | None" = None
     transport: "Transport | None" = None
-    _made: dict[tuple[str, Patience], Any] = field(default_factory=dict, init=False)
+    _made: dict[tuple[str, Timeouts], Any] = field(default_factory=dict, init=False)
     creation_lock: threading.Lock = field(default_factory=threading.Lock, init=False)
 
-    def aws(self, service: str, patience: Patience = QUICK) -> Any:
+    def aws(self, service: str, timeouts: Timeouts = QUICK) -> Any:
         """A botocore client, made on first use so that a request which needs no AWS does not pay for the import."""
         with self.creation_lock:
-            if (service, patience) not in self._made:
-                self._made[service, patience] = self._make(service, patience)
-            return self._made[service, patience]
+            if (service, timeouts) not in self._made:
+                self._made[service, timeouts] = self._make(service, timeouts)
+            return self._made[service, timeouts]
 
     def load_description(self, service: str) -> None:
         """Makes a later `aws` quick. Keys are given so that the session looks for no real ones, which it would keep."""
@@ -55,13 +55,13 @@ class Clients:
         self.aws_session = self.aws_session or botocore.session.get_session()
         return self.aws_session
 
-    def _make(self, service: str, patience: Patience) -> Any:
+    def _make(self, service: str, timeouts: Timeouts) -> Any:
         import botocore.config
 
         config = botocore.config.Config(
             connect_timeout=1,
-            read_timeout=patience.read_seconds,
-            retries={"mode": "standard", "total_max_attempts": patience.attempts},
+            read_timeout=timeouts.read_seconds,
+            retries={"mode": "standard", "total_max_attempts": timeouts.attempts},
             max_pool_connections=32,
             tcp_keepalive=True,
         )

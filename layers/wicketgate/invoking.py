@@ -5,13 +5,13 @@ import logging
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from wicketgate.clients import Clients, Patience
+from wicketgate.clients import Clients, Timeouts
 from wicketgate.errors import trace_without_values
 
 logger = logging.getLogger(__name__)
 
 # One attempt: the SDK's retries would run a change twice.
-_INVOKE = Patience(read_seconds=23, attempts=1)
+_INVOKE = Timeouts(read_seconds=23, attempts=1)
 
 
 class NoAnswer(Exception):

@@ -10,7 +10,7 @@ import pkgutil
 from pydantic import BaseModel
 
 from wicketgate.clients import Clients
-from wicketgate.registry import Function
+from wicketgate.manifest import Function
 
 _IMPORTED_ON_FIRST_USE = (
     "aws_lambda_powertools.logging.formatter",
@@ -22,7 +22,7 @@ _IMPORTED_ON_FIRST_USE = (
 
 def prime(function: Function, clients: Clients) -> None:
     own = pkgutil.walk_packages(importlib.import_module(function.package).__path__, f"{function.package}.")
-    for name in (*_IMPORTED_ON_FIRST_USE, *(module.name for module in own)):
+    for name in (*_IMPORTED_ON_FIRST_USE, *(module.name for module in own if not module.name.endswith(".entry"))):
         importlib.import_module(name)
     if function.speaks_http:
         import anyio
@@ -33,7 +33,7 @@ def prime(function: Function, clients: Clients) -> None:
     if function.kind == "family":
         for tool in importlib.import_module(f"{function.package}.tools").TOOLS:
             tool.result_adapter.rebuild()
-    for service in {action.partition(":")[0] for access in function.access for action in access.actions}:
+    for service in function.services:
         clients.load_description(service)
 
 

@@ -12,7 +12,7 @@ from wicketgate.config import Config
 DEPLOYMENT_FILE = "deployment.json"
 _PREFIX = "WICKETGATE_"
 
-# Entries of `Settings.resources` besides the registry's resources and functions.
+# Entries of `Settings.resources` besides the manifests' resources and functions.
 PUBLIC_URL = "public_url"
 POOL_ISSUER = "pool_issuer"
 POOL_CLIENT = "pool_client"
@@ -36,8 +36,10 @@ def join_agent_clients(clients: Mapping[str, str]) -> str:
 class Settings:
     config: Config
     resources: Mapping[str, str]
-    """Registry name to what AWS calls take: the name of a table or bucket, the ARN of a key, secret or function."""
+    """By its name in a manifest: the name of a table or bucket, or the ARN of a key, secret or function."""
     catalogue: Sequence[Mapping[str, Any]] = ()
+    scopes: Sequence[str] = ()
+    """Those of the families that are on."""
 
     @property
     def public_url(self) -> str:
@@ -61,9 +63,11 @@ class Settings:
         resources = {
             name.removeprefix(_PREFIX).lower(): value for name, value in environment.items() if name.startswith(_PREFIX)
         }
-        return cls(Config.parse(deployment["config"]), resources, deployment["catalogue"])
+        return cls(
+            Config.model_validate(deployment["config"]), resources, deployment["catalogue"], deployment["scopes"]
+        )
 
 
 def deployment_document(config: Config, catalogue: Sequence[Mapping[str, Any]] = ()) -> str:
-    """The content of the deployment file. Only the front needs the catalogue."""
-    return json.dumps({"config": config.model_dump(mode="json", exclude_defaults=True), "catalogue": catalogue})
+    """The content of the deployment file."""
+    return json.dumps({"config": config.document(), "catalogue": catalogue, "scopes": config.scopes})

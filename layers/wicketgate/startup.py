@@ -13,11 +13,12 @@ def start(entry_file: str, environment: Mapping[str, str]) -> Callable[[Any, Any
     package = Path(entry_file).parent.name
     with _without_collecting(), _deferring_models():
         from wicketgate.clients import Clients
-        from wicketgate.registry import FUNCTIONS
+        from wicketgate.door import FUNCTIONS
         from wicketgate.settings import Settings
         from wicketgate.telemetry import observed
 
-        function = next(each for each in FUNCTIONS if each.package == package)
+        shared = {function.package: function for function in FUNCTIONS}
+        function = shared.get(package) or importlib.import_module(f"{package}.manifest").MANIFEST
         settings, clients = Settings.load(environment, entry_file), Clients()
         handler = importlib.import_module(f"{package}.app").build(settings, clients)
         if function.speaks_http:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from wicketgate.call import Caller
-from wicketgate.clients import QUICK, Clients, Patience
+from wicketgate.clients import QUICK, Clients, Timeouts
 from wicketgate.errors import ToolError
 from wicketgate.settings import Settings
 from wicketgate.tables import ConditionFailed, Item, Table
@@ -34,8 +34,8 @@ class Suspension:
 
 
 class Suspensions:
-    def __init__(self, settings: Settings, clients: Clients, patience: Patience = QUICK) -> None:
-        self._table = Table(clients, settings.resources["suspensions"], patience)
+    def __init__(self, settings: Settings, clients: Clients, timeouts: Timeouts = QUICK) -> None:
+        self._table = Table(clients, settings.resources["suspensions"], timeouts)
 
     def refuse_if_suspended(self, caller: Caller, issued_at: float) -> None:
         keys = [EVERYONE, subject_key(caller.subject), subject_key(caller.id)]

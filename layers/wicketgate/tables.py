@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from wicketgate.clients import BULK, QUICK, Clients, Patience
+from wicketgate.clients import BULK, QUICK, Clients, Timeouts
 from wicketgate.errors import aws_error_code
 
 Item = dict[str, Any]
@@ -43,14 +43,14 @@ class Table:
     must allow for their own effect. `write` needs no such care, and costs twice as much.
     """
 
-    def __init__(self, clients: Clients, name: str, patience: Patience = QUICK) -> None:
+    def __init__(self, clients: Clients, name: str, timeouts: Timeouts = QUICK) -> None:
         self._clients = clients
         self._name = name
-        self._patience = patience
+        self._timeouts = timeouts
 
     @property
     def _dynamodb(self) -> Any:
-        return self._clients.aws("dynamodb", self._patience)
+        return self._clients.aws("dynamodb", self._timeouts)
 
     def get(self, pk: str, sk: str) -> Item | None:
         item = self._dynamodb.get_item(TableName=self._name, Key=_key(pk, sk), ConsistentRead=True).get("Item")
@@ -114,8 +114,8 @@ class Table:
 
     def transact(self, *steps: Step) -> None:
         """All of the steps or none. Raises the SDK's error, whatever the cause."""
-        patience = BULK if len(steps) > _FEW_STEPS else self._patience
-        self._clients.aws("dynamodb", patience).transact_write_items(TransactItems=list(steps))
+        timeouts = BULK if len(steps) > _FEW_STEPS else self._timeouts
+        self._clients.aws("dynamodb", timeouts).transact_write_items(TransactItems=list(steps))
 
     def write(self, *steps: Step) -> bool:
         """All of the steps or none. False if a condition failed or another transaction was in the way.

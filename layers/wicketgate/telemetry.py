@@ -26,9 +26,7 @@ class Metric(StrEnum):
     TOOL_DURATION = "ToolDuration"
     REFUSALS = "Refusals"
     FAULTS = "Faults"
-    BREAK_GLASS = "BreakGlass"
     SEALS = "Seals"
-    ENTRA_REFRESHES = "EntraRefreshes"
 
 
 @dataclass
@@ -46,7 +44,7 @@ def correlation_id() -> str | None:
     return _current.correlation_id
 
 
-def measure(metric: Metric, value: float = 1) -> None:
+def measure(metric: str, value: float = 1) -> None:
     logger.info("%s: %s", metric, value, extra={"measured": (metric, value)})
 
 
@@ -106,12 +104,12 @@ class _Formatter(logging.Formatter):
         service = self._package.removeprefix(f"{_LAYER}_")
         return LambdaPowertoolsFormatter(json_serializer=_to_json, utc=True, use_rfc3339=True, service=service)
 
-    def _as_metric(self, metric: Metric, value: float) -> str:
+    def _as_metric(self, metric: str, value: float) -> str:
         from aws_lambda_powertools.metrics.provider.cloudwatch_emf.cloudwatch import AmazonCloudWatchEMFProvider
 
         # An empty service keeps POWERTOOLS_SERVICE_NAME from adding a dimension that no alarm has.
         emf = AmazonCloudWatchEMFProvider(namespace=NAMESPACE, service="")
         emf.add_dimension(DIMENSION, self._deployment)
-        emf.add_metric(metric, "Milliseconds" if metric is Metric.TOOL_DURATION else "Count", value)
+        emf.add_metric(metric, "Milliseconds" if metric == Metric.TOOL_DURATION else "Count", value)
         emf.add_metadata("correlation_id", _current.correlation_id)
         return _to_json(emf.serialize_metric_set())

@@ -13,7 +13,7 @@ from tests.support.operator import operator_of
 from tests.support.wire import http
 from wicketgate.config import Config
 from wicketgate.outbound.transport import SocketTransport
-from wicketgate.registry import CALENDAR_SCOPES
+from wicketgate_calendar.manifest import CALENDAR_SCOPES
 from wicketgate_cli.local.serving import listen
 from wicketgate_cli.local.stack import LocalStack
 

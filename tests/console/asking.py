@@ -1,7 +1,8 @@
 """Requests as the vault would store them, with any content."""
 
-from wicketgate.vault.approvals import Approvals, Draft, Existing, Request, new_token
-from wicketgate.vault.policy import Policy
+from wicketgate.approvals.store import Approvals, new_token
+from wicketgate_vault.policy import Policy
+from wicketgate_vault.requests import Draft, Existing, VaultRequest, describe
 
 HOSTS = ("api.example.com", "files.example.com")
 SECRET = Existing(id="sec_01jgz8m6x3r7c9v2b4n5k6q8wd", name="payments-key", version=3)
@@ -18,8 +19,8 @@ def ask(stack, **fields):
     now = stack.clients.clock()
     usual = {"action": "delete_secret", "requester": "cognito:agent", "client": "editor", "vault": "default"}
     usual |= {"secret": SECRET, "draft": None, "reason": "It is unused.", "created": now, "expires": now + 300}
-    request = Request(token=new_token("cognito:agent", now), **usual | fields)
-    approvals_of(stack).add(request)
+    request = VaultRequest(token=new_token("cognito:agent", now), **usual | fields)
+    approvals_of(stack).add(request.model_copy(update={"description": describe(request)}))
     return approvals_of(stack).link(request.token)
 
 

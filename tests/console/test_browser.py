@@ -7,8 +7,8 @@ import pytest
 from tests.console.asking import ENTRY, ask, case_of
 from tests.support.browser import Tab, chromium
 from tests.support.operator import table_items
-from wicketgate.vault.approvals import LARGEST_VALUE_BYTES
-from wicketgate.vault.store import SecretStore
+from wicketgate.approvals.requests import LARGEST_VALUE_BYTES
+from wicketgate_vault.store.secrets import SecretStore
 
 MULTI_LINE = f"-----BEGIN SAMPLE-----\n{secrets.token_hex(24)}\nschlüssel\n-----END SAMPLE-----\n"
 

@@ -12,10 +12,10 @@ from tests.console.asking import ENTRY, HOSTS, SECRET, approvals_of, ask, case_o
 from tests.support.approver import Visit, decide
 from tests.support.clock import Clock
 from tests.support.operator import audit_records, fail_table, table_items
+from wicketgate.approvals.requests import LARGEST_VALUE_BYTES
 from wicketgate.config.loading import parse_config
 from wicketgate.errors import OperatorError
 from wicketgate.settings import PUBLIC_URL
-from wicketgate.vault.approvals import LARGEST_VALUE_BYTES
 from wicketgate_cli.local.signer import CLIENT_ID, CONSOLE_CLIENT_ID, Signer, new_private_key
 from wicketgate_cli.local.stack import LocalStack
 from wicketgate_console.app import build

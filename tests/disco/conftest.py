@@ -4,6 +4,6 @@ import pytest
 @pytest.fixture
 def idira(stack):
     """An empty tenant, and a function that has not signed in yet."""
-    stack.idira.reset()
+    stack.stand_ins["disco"].reset()
     stack.restart("disco")
-    return stack.idira
+    return stack.stand_ins["disco"]

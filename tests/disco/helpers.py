@@ -1,7 +1,6 @@
 import json
 
-from wicketgate.config.loading import parse_config
-from wicketgate_cli.local.stack import default_config_text
+from tests.support.everything import default_config
 
 
 def entity(origin, **fields):
@@ -10,7 +9,7 @@ def entity(origin, **fields):
 
 def config_with(disco, server=""):
     """The local stack's config, with more lines in those two sections."""
-    return parse_config(default_config_text().replace("[disco]\n", f"[server]\n{server}\n[disco]\n{disco}\n"))
+    return default_config(f"[server]\n{server}\n[disco]\n{disco}")
 
 
 def operations(idira, prefix=""):

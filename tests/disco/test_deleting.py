@@ -6,9 +6,9 @@ from tests.disco.helpers import answer_with, config_with, entity, operations
 from tests.support.agent import Agent
 from tests.support.operator import audit_records
 from wicketgate.errors import ToolError
-from wicketgate_cli.local.idira import matches
 from wicketgate_cli.local.stack import LocalStack
 from wicketgate_disco.anchors import named_ids, require_anchor
+from wicketgate_disco.operator.stand_in import matches
 
 DELETE = "disco_delete_workloads"
 P1 = {"providerId": {"eq": "p1"}}

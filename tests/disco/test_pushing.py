@@ -12,9 +12,9 @@ from tests.support.operator import operator_of, table_items
 from wicketgate import __version__
 from wicketgate.errors import OperatorError
 from wicketgate.stored_secret import StoredSecret
-from wicketgate_cli.local.idira import LOGIN
 from wicketgate_cli.local.stack import LocalStack
 from wicketgate_disco.attempts import telemetry
+from wicketgate_disco.operator.stand_in import LOGIN
 
 PUSH = "disco_add_replace_secrets"
 QUERY = "disco_query_secrets"
@@ -161,7 +161,7 @@ def permissive():
 def test_a_hang_ends_inside_the_deadline_with_an_exact_account(permissive):
     stack, agent = permissive
     released = threading.Event()
-    answer_with(stack.idira, None, lambda: released.wait(10) and "")
+    answer_with(stack.stand_ins["disco"], None, lambda: released.wait(10) and "")
     error = agent.error(PUSH, entities=[entity(origin) for origin in "abc"])
     released.set()
     assert "did not answer in time" in error
@@ -174,11 +174,13 @@ def test_a_secret_value_is_in_no_result_log_or_table(stack, agent, permissive, c
     entities = [entity("a", secretValue=VALUE)]
     said = [agent.error(PUSH, entities=entities, idempotencyKey="refused")]
     said.append(trusted.call(PUSH, entities=entities, idempotencyKey="stored"))
-    assert allowing.idira.rows["secrets"]["a"]["secretValue"] == VALUE
-    answer_with(allowing.idira, {"errors": [{"errorType": VALUE, "message": f"bad value {VALUE}"}]})
+    assert allowing.stand_ins["disco"].rows["secrets"]["a"]["secretValue"] == VALUE
+    answer_with(allowing.stand_ins["disco"], {"errors": [{"errorType": VALUE, "message": f"bad value {VALUE}"}]})
     said.append(trusted.error(PUSH, entities=entities, idempotencyKey="rejected"))
     said.append(trusted.error(PUSH, entities=[entity("a", secretValue=[VALUE])]))
     tables = [table_items(each, table) for each in (stack, allowing) for table in ("audit_log", "idempotency")]
     everything = json.dumps([said, tables, caplog.text])
     assert 'processed 1 of 1: {"a":true}' in caplog.text
-    assert not any(secret in everything for secret in (VALUE, LOGIN["client_secret"], *allowing.idira.tokens))
+    assert not any(
+        secret in everything for secret in (VALUE, LOGIN["client_secret"], *allowing.stand_ins["disco"].tokens)
+    )

@@ -138,7 +138,7 @@ def test_a_token_shaped_like_idira_identitys_reaches_only_the_granted_tools():
     claims = {"iss": issuer, "aud": "wicketgate", "sub": "uuid", "unique_name": "ana@example.com", "iat": now}
     token = signer.sign(claims | {"exp": now + 60, "auth_time": now, "scope": "openid disco:read disco:delete"})
     with LocalStack(Config.parse(config)) as stack, Agent(stack.url, token) as agent:
-        stack.idira.put("aiAgents", entity("bot"))
+        stack.stand_ins["disco"].put("aiAgents", entity("bot"))
         assert agent.call("disco_query_ai_agents")["items"][0]["originId"] == "bot"
         assert agent.error("disco_delete_ai_agents", originIds=["bot"]).startswith("FORBIDDEN")
-        assert not any(token in str(seen) for seen in stack.idira.requests)
+        assert not any(token in str(seen) for seen in stack.stand_ins["disco"].requests)

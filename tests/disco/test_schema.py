@@ -6,11 +6,11 @@ import graphql
 import pytest
 from typer.testing import CliRunner
 
+from tests.support.everything import FUNCTIONS
 from wicketgate.errors import OperatorError
-from wicketgate.registry import FUNCTIONS
-from wicketgate_cli.disco_schema import our_schema
 from wicketgate_cli.main import app
 from wicketgate_disco.kinds import KINDS
+from wicketgate_disco.operator.schema import our_schema
 from wicketgate_infra.catalogue import build_catalogue
 
 SCHEMA = our_schema()

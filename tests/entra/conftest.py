@@ -4,8 +4,8 @@ import time
 import pytest
 
 from tests.support.agent import Agent
-from wicketgate.config.loading import parse_config
-from wicketgate_cli.local.stack import LocalStack, default_config_text
+from tests.support.everything import default_config
+from wicketgate_cli.local.stack import LocalStack
 
 
 class World:
@@ -13,7 +13,7 @@ class World:
 
     def __init__(self):
         self.now = time.time()
-        config = parse_config(default_config_text() + "\n[entra]\ngithub_token = true\n")
+        config = default_config("entra.github_token = true")
         self.stack = LocalStack(config, adjust_clients=self._hand_in_clock)
 
     def _hand_in_clock(self, function, clients):
@@ -22,7 +22,7 @@ class World:
 
     @property
     def github(self):
-        return self.stack.github
+        return self.stack.stand_ins["entra"]
 
     def reset(self):
         self.stack.aws.interceptor = None

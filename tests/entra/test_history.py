@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 from werkzeug import Response
 
-from wicketgate_cli.local.github import StandInCommit
-from wicketgate_cli.local.invented_entra import CHAT, CLI, GRAPH, UNNAMED
+from wicketgate_entra.operator.invented_data import CHAT, CLI, GRAPH, UNNAMED
+from wicketgate_entra.operator.stand_in import StandInCommit
 
 HISTORY = "compare_entrascopes_scope_history"
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from wicketgate_cli.local.invented_entra import CHAT, CLI, CONNECTORS, FILES, GRAPH, MAIL, SAFE, UNNAMED
+from wicketgate_entra.operator.invented_data import CHAT, CLI, CONNECTORS, FILES, GRAPH, MAIL, SAFE, UNNAMED
 
 SEARCH, GET = "search_entra_applications", "get_entra_application"
 ON_GRAPH = ["Example Chat", "Example CLI", "Example Mail", "Example Portal"]

@@ -6,7 +6,7 @@ import pytest
 from werkzeug import Response
 
 from wicketgate.errors import ToolError
-from wicketgate_cli.local.invented_entra import CLI, NOTICE
+from wicketgate_entra.operator.invented_data import CLI, NOTICE
 
 STATUS = "get_entrascopes_data_status"
 EXPIRED = 2 * 3600

@@ -12,17 +12,20 @@ import pytest
 import uv
 from packaging.requirements import Requirement
 
+from tests.support.everything import FUNCTIONS, default_config
 from wicketgate.config import Config
+from wicketgate.door import CONSOLE, FRONT
 from wicketgate.errors import OperatorError
-from wicketgate.registry import CONSOLE, FRONT, FUNCTIONS, Function
+from wicketgate.manifest import Function
 from wicketgate.settings import CONSOLE_CLIENT, DEPLOYMENT_FILE, POOL_CLIENT, POOL_ISSUER, PUBLIC_URL, variable_name
-from wicketgate_infra.bundling import DEFAULT_CACHE, REQUIREMENTS, Bundler, Platform, used_services
+from wicketgate_infra.bundling import DEFAULT_CACHE, REQUIREMENTS, Bundler, Platform
 
 ROOT = Path(__file__).parents[2]
 EVENTS_URL = "https://wicketgate.example.com/mcp"
 TOKEN_PLACEHOLDER = "PASTE_TOKEN_HERE"
 REFUSED_EVENTS = {"no-token": 401, "link-before-sign-in": 303}
 UNCHECKED_HASH = (1).to_bytes(4, "little")
+SERVICES = {service for function in FUNCTIONS for service in function.services}
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +35,7 @@ def bundler():
 
 @pytest.fixture(scope="module")
 def layer(bundler):
-    return bundler.layer()
+    return bundler.layer(default_config())
 
 
 @pytest.fixture
@@ -98,13 +101,13 @@ def test_a_bundle_holds_its_own_package_and_only_the_front_has_the_catalogue(sta
         deployment = json.loads((bundle / DEPLOYMENT_FILE).read_bytes())
 
         assert {path.name for path in bundle.iterdir()} == {function.package, DEPLOYMENT_FILE}
-        assert function.sandboxed or Config.parse(deployment["config"]).digest == stack.settings.config.digest
+        assert function.sandbox or Config.parse(deployment["config"]).digest == stack.settings.config.digest
         assert bool(deployment["catalogue"]) == (function is FRONT)
 
 
 def test_every_module_of_the_layer_has_bytecode_that_survives_zipping(layer):
     sources = list(layer.rglob("*.py"))
-    assert layer / "python" / "wicketgate" / "registry.py" in sources
+    assert layer / "python" / "wicketgate" / "door.py" in sources
     for source in sources:
         header = Path(importlib.util.cache_from_source(source)).read_bytes()[:8]
         assert header == importlib.util.MAGIC_NUMBER + UNCHECKED_HASH, source
@@ -115,7 +118,7 @@ def test_the_layer_leaves_out_what_no_function_uses(layer):
     models = {path.name for path in (layer / "python" / "botocore" / "data").iterdir() if path.is_dir()}
 
     assert not packages & {"uvicorn", "click", "moto", "aws_cdk", "wicketgate_cli", "wicketgate_infra", "bin"}
-    assert models == used_services()
+    assert models == SERVICES
     assert {"lambda", "s3"} <= models
 
 
@@ -127,9 +130,7 @@ def test_the_slimmed_aws_models_give_the_same_endpoints_and_operations_as_botoco
         "print(json.dumps([[client.meta.endpoint_url, client.meta.method_to_api_mapping] for client in clients]))"
     )
     installed = Path(importlib.util.find_spec("botocore").origin).parents[1]
-    slimmed, whole = (
-        run_alone("-c", describe, site, *sorted(used_services())) for site in (layer / "python", installed)
-    )
+    slimmed, whole = (run_alone("-c", describe, site, *sorted(SERVICES)) for site in (layer / "python", installed))
 
     for (endpoint, operations), (expected_endpoint, expected_operations) in zip(slimmed, whole, strict=True):
         assert endpoint == expected_endpoint

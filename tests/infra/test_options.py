@@ -7,19 +7,20 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.everything import FUNCTIONS, RESOURCES
 from tests.support.templates import ROOT, Synthesized, complete_config, complete_template, logical_id, new_app, text
 from wicketgate.config.loading import parse_config
 from wicketgate.errors import OperatorError
-from wicketgate.registry import FUNCTIONS, RESOURCES, Bucket, Key, Secret
+from wicketgate.manifest import Bucket, Key, Secret
 from wicketgate.settings import variable_name
 from wicketgate_infra.bundling import DEFAULT_CACHE
-from wicketgate_infra.manifest import METADATA_KEY, logical_name, read_manifest
+from wicketgate_infra.metadata import METADATA_KEY, logical_name, read_metadata
 
 ACCOUNT, REGION = "111122223333", "eu-west-1"
 CERTIFICATE = f"arn:aws:acm:{REGION}:{ACCOUNT}:certificate/0a1b"
 DOMAIN = f'[deployment.domain]\nname = "mcp.example.com"\ncertificate_arn = "{CERTIFICATE}"\n'
 VPC = 'subnets = ["subnet-0123abcd"], security_groups = ["sg-0123abcd"]'
-ORDINARY = [function for function in FUNCTIONS if not function.sandboxed]
+ORDINARY = [function for function in FUNCTIONS if not function.sandbox]
 OPTIONS = {
     "deployment.stage": "prod",
     "deployment.architecture": "arm64",
@@ -238,7 +239,7 @@ def test_a_stage_names_the_stack_and_nothing_else_has_a_name_that_another_stage_
 
 def test_in_another_app_operator_commands_find_everything_and_the_owners_names_are_untouched(embedded):
     outputs = {key: text(output["Value"]) for key, output in embedded.template["Outputs"].items()}
-    _, resources = read_manifest(embedded.template["Metadata"][METADATA_KEY], outputs)
+    _, resources = read_metadata(embedded.template["Metadata"][METADATA_KEY], outputs)
 
     assert embedded.template["Metadata"]["Owner"] == "platform"
     assert logical_id(outputs["Events"]) in embedded.all("Logs::LogGroup", "Secrets")

@@ -4,11 +4,11 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.support.everything import RESOURCES
 from tests.support.iam_actions import needs_of
 from tests.support.operator import operator_of
 from tests.support.templates import complete_template, text
-from wicketgate.registry import RESOURCES
-from wicketgate_cli.local.idira import LOGIN
+from wicketgate_disco.operator.stand_in import LOGIN
 
 FIND_THE_STACK = {("cloudformation:DescribeStacks", "stack"), ("cloudformation:GetTemplate", "stack")}
 # The local stack has no CloudFormation, users, GitHub token or CalDAV server by default.

@@ -5,9 +5,11 @@ from fnmatch import fnmatchcase
 
 import pytest
 
+from tests.support.everything import FUNCTIONS
 from tests.support.templates import complete_config, complete_template, logical_id, new_app, text
 from wicketgate.config import Config
-from wicketgate.registry import CONSOLE, FRONT, FUNCTIONS, Bucket, Key, Secret, Table
+from wicketgate.door import CONSOLE, FRONT
+from wicketgate.manifest import Bucket, Key, Secret, Table
 from wicketgate.settings import CONSOLE_CLIENT, POOL_CLIENT, POOL_ISSUER, PUBLIC_URL, variable_name
 
 
@@ -46,7 +48,7 @@ def schedules_of(template, function):
     return [each["Target"] for each in schedules if text(each["Target"]["Arn"]) == template.arn(function.name)]
 
 
-@each(function for function in FUNCTIONS if not function.sandboxed)
+@each(function for function in FUNCTIONS if not function.sandbox)
 def test_a_role_allows_what_the_registry_lists_and_its_own_log_and_nothing_else(complete, entry):
     log = logical_id(text(complete.resource(entry.name)["Properties"]["LoggingConfig"]["LogGroup"]))
     listed = {
@@ -60,7 +62,7 @@ def test_a_role_allows_what_the_registry_lists_and_its_own_log_and_nothing_else(
     assert not any("*" in action for action, _ in listed)
 
 
-@each(function for function in FUNCTIONS if not function.sandboxed)
+@each(function for function in FUNCTIONS if not function.sandbox)
 def test_a_function_is_told_only_of_what_it_may_use(complete, entry):
     names = {PUBLIC_URL, *(access.resource for access in entry.access)}
     names |= {POOL_ISSUER, POOL_CLIENT} if entry is FRONT else set()

@@ -8,7 +8,7 @@ import pytest
 from tests.support.templates import LOCK_DAYS, ROOT, Synthesized, complete_template, new_app, text
 from wicketgate.config.loading import load_config, parse_config
 from wicketgate.errors import OperatorError
-from wicketgate_infra.manifest import METADATA_KEY, read_manifest
+from wicketgate_infra.metadata import METADATA_KEY, read_metadata
 
 OWN_ISSUER_ONLY = """
 cognito.enabled = false
@@ -168,7 +168,7 @@ def test_with_the_pool_off_there_is_nothing_of_cognito(customised):
 
 def test_the_template_tells_operator_commands_its_config_and_resources(customised):
     outputs = {key: text(output["Value"]) for key, output in customised.template["Outputs"].items()}
-    config, resources = read_manifest(customised.template["Metadata"][METADATA_KEY], outputs)
+    config, resources = read_metadata(customised.template["Metadata"][METADATA_KEY], outputs)
 
     assert config.digest == parse_config(OWN_ISSUER_ONLY).digest
     assert set(resources) == {"public_url", *(entry.name for entry in (*config.functions, *config.resources))}

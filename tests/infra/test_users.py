@@ -13,13 +13,13 @@ from tests.support.operator import audit_records
 from wicketgate.clients import Clients
 from wicketgate.config.loading import parse_config
 from wicketgate.errors import OperatorError
-from wicketgate.registry import Table
+from wicketgate.manifest import Table
 from wicketgate_cli.deployed import read_deployment
 from wicketgate_cli.local.aws import LocalAws, create_resource
 from wicketgate_cli.local.serving import serve_wsgi
 from wicketgate_cli.main import app
 from wicketgate_cli.target import open_target
-from wicketgate_infra.manifest import METADATA_KEY, POOL_ID, logical_name, pool_groups, write_manifest
+from wicketgate_infra.metadata import METADATA_KEY, POOL_ID, logical_name, pool_groups, write_metadata
 
 URL = "https://wicketgate.example.com/mcp"
 CONFIG = parse_config("""
@@ -87,12 +87,12 @@ def pool(aws, cognito, audit_log):
     deploy = aws.interceptor.deploy
     without_pool = {"public_url": URL, "audit_log": audit_log}
     with_pool = without_pool | {POOL_ID: pool}
-    deploy("Wicketgate", with_pool, write_manifest(CONFIG, with_pool))
-    deploy("NoPool", without_pool, write_manifest(CONFIG, without_pool))
-    deploy("LostPool", with_pool | {POOL_ID: "us-east-1_gone"}, write_manifest(CONFIG, with_pool))
-    deploy("LostLog", with_pool | {"audit_log": "gone"}, write_manifest(CONFIG, with_pool))
-    deploy("Unfinished", {}, write_manifest(CONFIG, with_pool))
-    deploy("Newer", with_pool, write_manifest(CONFIG, with_pool) | {"version": 2})
+    deploy("Wicketgate", with_pool, write_metadata(CONFIG, with_pool))
+    deploy("NoPool", without_pool, write_metadata(CONFIG, without_pool))
+    deploy("LostPool", with_pool | {POOL_ID: "us-east-1_gone"}, write_metadata(CONFIG, with_pool))
+    deploy("LostLog", with_pool | {"audit_log": "gone"}, write_metadata(CONFIG, with_pool))
+    deploy("Unfinished", {}, write_metadata(CONFIG, with_pool))
+    deploy("Newer", with_pool, write_metadata(CONFIG, with_pool) | {"version": 2})
     deploy("Unrelated", {}, None)
     return pool
 

@@ -4,7 +4,7 @@ import re
 import jsonschema
 import pytest
 
-from wicketgate.registry import FUNCTIONS, SCOPES
+from tests.support.everything import FUNCTIONS, SCOPES
 from wicketgate.tools import Arguments
 from wicketgate_infra.catalogue import build_catalogue, portable
 

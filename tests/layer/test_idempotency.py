@@ -10,15 +10,15 @@ from werkzeug import Response
 
 from tests.support.agent import Agent
 from tests.support.clock import Clock
+from tests.support.everything import default_config
 from tests.support.ledger import LEDGER
 from tests.support.ledger.tools import TOOLS, Ledger
 from tests.support.probe.tools import echo
-from wicketgate.config.loading import parse_config
 from wicketgate.errors import ToolError
 from wicketgate.family import Family
 from wicketgate.idempotency_store import KEPT_SECONDS
 from wicketgate_cli.local.aws import aws_error
-from wicketgate_cli.local.stack import LocalStack, default_config_text
+from wicketgate_cli.local.stack import LocalStack
 
 CLOCK = Clock()
 PAST_THE_HOLD = 30
@@ -86,20 +86,20 @@ def connected(config_text):
         if function == "ledger":
             CLOCK.install(function, clients)
 
-    stack = LocalStack(parse_config(config_text), extra_families=[LEDGER], adjust_clients=adjust)
+    stack = LocalStack(default_config(config_text), extra_families=[LEDGER], adjust_clients=adjust)
     with stack, Agent(stack.url, stack.signer.token()) as agent:
         yield stack, agent
 
 
 @pytest.fixture(scope="module")
 def usual():
-    with connected(default_config_text()) as pair:
+    with connected("") as pair:
         yield pair
 
 
 @pytest.fixture(scope="module")
 def impatient():
-    with connected(default_config_text() + "\n[server]\ncall_seconds = 1.5\n") as pair:
+    with connected("server.call_seconds = 1.5") as pair:
         yield pair
 
 

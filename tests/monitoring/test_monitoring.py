@@ -10,11 +10,11 @@ import pytest
 
 from benchmarks.environments import mcp_event, our_bundles, result_of
 from tests.support.approver import Visit
+from tests.support.everything import FUNCTIONS
 from tests.support.operator import audit_records, fail_table, operator_of
 from tests.support.templates import ROOT, complete_template, text
 from wicketgate.config.loading import parse_config
 from wicketgate.errors import OperatorError
-from wicketgate.registry import FUNCTIONS
 from wicketgate.telemetry import Metric
 from wicketgate_front.reporting import FAULTS, REFUSALS
 

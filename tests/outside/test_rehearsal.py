@@ -17,16 +17,16 @@ import urllib3
 
 from tests.outside.emulated_account import ARCHITECTURE, emulated_account, run, wait_for
 from tests.support.agent import Agent
+from tests.support.everything import SCOPES
 from tests.support.programs import require_node
 from wicketgate.config.loading import parse_config
-from wicketgate.registry import SCOPES
-from wicketgate_cli.local import invented_entra
-from wicketgate_cli.local.github import StandInGitHub
-from wicketgate_cli.local.idira import LOGIN, StandInIdira
 from wicketgate_cli.local.serving import serve_wsgi
 from wicketgate_cli.local.signer import Signer
+from wicketgate_disco.operator.stand_in import LOGIN, StandInIdira
+from wicketgate_entra.operator import invented_data
+from wicketgate_entra.operator.stand_in import StandInGitHub
 from wicketgate_infra.catalogue import build_catalogue
-from wicketgate_infra.manifest import logical_name
+from wicketgate_infra.metadata import logical_name
 
 pytestmark = pytest.mark.outside
 
@@ -166,8 +166,8 @@ def test_entra_answers_before_any_schedule_has_run_and_uses_the_stored_token(age
     github.requests.clear()
 
     found = agent.call("search_entra_applications", query="Example CLI")
-    assert [application["appId"] for application in found["applications"]] == [invented_entra.CLI]
-    assert agent.call("get_entra_application", app_id=invented_entra.CHAT)["name"] == "Example Chat"
+    assert [application["appId"] for application in found["applications"]] == [invented_data.CLI]
+    assert agent.call("get_entra_application", app_id=invented_data.CHAT)["name"] == "Example Chat"
     assert agent.call("compare_entrascopes_scope_history")["totalMatches"] > 0
     assert {seen.authorization for seen in github.requests if seen.kind == "commits"} == {"Bearer invented-token"}
 
@@ -178,8 +178,8 @@ def test_the_schedule_brings_new_entra_data_into_the_bucket(account, outputs, ag
         return {entry["ETag"] for entry in listing.get("Contents", ())}
 
     assert agent.call("search_entra_applications", query="Renamed")["totalMatches"] == 0
-    document = invented_entra.revisions()[-1][2]
-    document["apps"][invented_entra.CHAT]["name"] = "Renamed Chat"
+    document = invented_data.revisions()[-1][2]
+    document["apps"][invented_data.CHAT]["name"] = "Renamed Chat"
     github.push(document, "2025-12-01T09:00:00Z")
     before = stored()
 
@@ -214,7 +214,7 @@ def test_a_call_is_sealed_on_schedule_and_both_verifiers_agree(account, outputs,
     def log():
         return agent.call("vault_admin_audit_logs", actionFilter="get_entra_application", limit=1)
 
-    agent.call("get_entra_application", app_id=invented_entra.CLI)
+    agent.call("get_entra_application", app_id=invented_data.CLI)
     account.fire_schedule(outputs["Sealer"], "seal")
     wait_for(lambda: log()["events"][0]["integrity"] == "sealed", "the scheduled seal")
 

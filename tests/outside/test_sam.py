@@ -13,8 +13,8 @@ import uv
 from tests.infra.test_bundles import assert_handled
 from tests.outside.emulated_account import ROOT, run
 from tests.outside.npm import TOOLS
+from tests.support.everything import FUNCTIONS
 from tests.support.programs import require_node
-from wicketgate.registry import FUNCTIONS
 from wicketgate_infra.bundling import DEFAULT_CACHE
 
 pytestmark = pytest.mark.outside
@@ -84,7 +84,7 @@ def test_a_function_handles_each_of_its_events_from_a_network_of_its_own(functio
     for file, event, reply in zip(files, events, replies, strict=True):
         assert "response" in reply, reply
         assert_handled(file.stem, event, reply["response"])
-        if function.sandboxed:
+        if function.sandbox:
             assert reply["response"]["exitCode"] == 0, reply
 
 

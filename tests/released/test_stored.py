@@ -18,7 +18,10 @@ MONTH = {"startUtc": "2026-10-18T00:00:00Z", "endUtc": "2026-11-18T00:00:00Z"}
 def stack():
     with stack_at_the_saved_moment(FOLDER / "wicketgate.toml") as stack:
         restore(stack)
-        stack.idira.login = {"client_id": "inventory@example.com", "client_secret": "invented-inventory-password"}
+        stack.stand_ins["disco"].login = {
+            "client_id": "inventory@example.com",
+            "client_secret": "invented-inventory-password",
+        }
         yield stack
 
 
@@ -124,10 +127,10 @@ def test_a_refusal_stays_final(agent):
 
 @pytest.mark.parametrize("call", ANSWERS["answered"], ids=lambda call: call["tool"])
 def test_a_retry_gets_the_stored_answer_and_sends_nothing(stack, agent, call):
-    before = len(stack.sent), len(stack.idira.requests)
+    before = len(stack.sent), len(stack.stand_ins["disco"].requests)
     marked = {"replayed": True} if "replayed" in call["result"] else {}
     assert holds(agent.call(call["tool"], **call["arguments"]), call["result"] | marked)
-    assert (len(stack.sent), len(stack.idira.requests)) == before
+    assert (len(stack.sent), len(stack.stand_ins["disco"].requests)) == before
 
 
 def test_a_call_that_was_sent_and_never_answered_is_not_sent_again(stack, agent):
@@ -172,7 +175,7 @@ def test_stored_logins_are_used(stack, agent):
     assert stack.sent.pop()["authorization"] == f"Basic {base64.b64encode(b'rooms:invented-caldav-password').decode()}"
     assert "items" in agent.call("disco_query_workloads")
     agent.call("get_entrascopes_data_status", include_revisions=True)
-    assert "Bearer invented-github-token" in {seen.authorization for seen in stack.github.requests}
+    assert "Bearer invented-github-token" in {seen.authorization for seen in stack.stand_ins["entra"].requests}
 
 
 def test_the_log_and_its_export_verify_and_sealing_goes_on(stack, agent, wicketgate, tmp_path):

@@ -2,8 +2,8 @@ import base64
 import time
 from pathlib import Path
 
-from wicketgate.config.commands import PROGRAMS, Command
-from wicketgate_runner.app import build_handler
+from wicketgate_vault.runner.app import build_handler
+from wicketgate_vault.runner.commands import PROGRAMS, Command
 
 
 def command(**settings):

@@ -10,15 +10,15 @@ from pathlib import Path
 import pytest
 
 from tests.runner.helpers import decoded, request
+from tests.support.everything import FUNCTIONS
 from tests.support.templates import complete_template, logical_id, new_app
 from wicketgate.config.loading import load_config, parse_config
 from wicketgate.errors import OperatorError
-from wicketgate.registry import FUNCTIONS
 from wicketgate.settings import DEPLOYMENT_FILE
 from wicketgate_cli.local.stack import LocalStack
 from wicketgate_infra.bundling import Bundler, Platform
 
-(RUNNER,) = (function for function in FUNCTIONS if function.sandboxed)
+(RUNNER,) = (function for function in FUNCTIONS if function.sandbox)
 CONFIG = """
 [[grants]]
 everyone = true
@@ -63,7 +63,7 @@ def bundle_of(programs):
 
 
 def call_entry(bundle, event, before="", after=""):
-    code = f"import json, sys\n{before}\nfrom wicketgate_runner.entry import handler\n{after}\n"
+    code = f"import json, sys\n{before}\nfrom wicketgate_vault.runner.entry import handler\n{after}\n"
     code += "print(json.dumps(handler(json.loads(sys.argv[1]))))"
     return decoded(json.loads(subprocess.check_output([sys.executable, "-c", code, json.dumps(event)], cwd=bundle)))
 
@@ -102,7 +102,7 @@ def test_the_local_stack_finds_the_programs_in_the_folder(programs):
 def test_a_command_cannot_read_the_environment_of_the_deployed_runner(programs):
     # Root may read anything. Leaving root also closes /proc, so that is undone before the entry point has its turn.
     as_a_user = (
-        "import ctypes, os, wicketgate_runner.app, wicketgate.settings, wicketgate.config.commands as commands\n"
+        "import ctypes, os, wicketgate.settings\nfrom wicketgate_vault.runner import app, commands\n"
         "commands.Command(description='Loads the schema', executable='/bin/true')\n"
         "os.getuid() or os.setuid(65534); reopen = lambda: ctypes.CDLL(None).prctl(4, 1, 0, 0, 0); reopen()"
     )

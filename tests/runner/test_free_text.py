@@ -11,9 +11,9 @@ from tests.runner.helpers import command, request, run
 from tests.support.agent import Agent
 from tests.support.operator import operator_of
 from wicketgate.config import Config
-from wicketgate.registry import VAULT_SCOPES
 from wicketgate_cli.local.stack import LocalStack
-from wicketgate_runner.app import PYTHON
+from wicketgate_vault.manifest import VAULT_SCOPES
+from wicketgate_vault.runner.app import PYTHON
 
 RUN = "vault_run_command"
 ON_STDIN, IN_A_FILE = {"free_text": "stdin"}, {"free_text": "file"}

@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+import importlib.resources
 import os
 import select
 import signal
@@ -16,9 +17,8 @@ import pytest
 
 from tests.runner.helpers import command, request, run, script
 from wicketgate.config.loading import parse_config
-from wicketgate_cli.local.stack import default_config_text
-from wicketgate_runner.app import PYTHON
-from wicketgate_runner.process import OUTPUT_LIMIT
+from wicketgate_vault.runner.app import PYTHON
+from wicketgate_vault.runner.process import OUTPUT_LIMIT
 
 WHOLE = {"stdoutCut": False, "stderrCut": False, "timedOut": False}
 
@@ -157,7 +157,11 @@ def test_a_locked_or_linked_folder_is_removed_and_what_it_points_to_is_untouched
 
 
 def test_the_worked_example_tells_a_genuine_webhook_from_a_forged_one():
-    text = default_config_text()
+    text = (
+        (importlib.resources.files("wicketgate_vault.operator") / "dev.toml")
+        .read_text("utf-8")
+        .replace('[grant]\nvaults = ["default"]', "")
+    )
     declared, key, body = parse_config(text).commands["verify-webhook"], b"invented", b"{}" * 37_500
     signature = "sha256=" + hmac.digest(key, body, "sha256").hex()
 

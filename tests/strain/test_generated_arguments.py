@@ -4,19 +4,17 @@ import json
 import os
 import random
 import re
-import tomllib
 
 import jsonschema
 import pytest
 
 from tests.strain.generating import nearly, valid
 from tests.support.agent import Agent
+from tests.support.everything import FAMILIES, default_config
 from tests.support.operator import operator_of
-from wicketgate.config import Config
 from wicketgate.outbound import Response
-from wicketgate.registry import FAMILIES
-from wicketgate_cli.local import invented_entra
-from wicketgate_cli.local.stack import LocalStack, default_config_text
+from wicketgate_cli.local.stack import LocalStack
+from wicketgate_entra.operator import invented_data
 from wicketgate_front.reporting import FAULTS
 from wicketgate_infra.catalogue import build_catalogue
 
@@ -32,7 +30,7 @@ def stack():
             clients.resolver = lambda host: ["93.184.216.34"]
             clients.transport = lambda request: Response(200, "OK", [], repr(request.headers).encode())
 
-    config = Config.parse(tomllib.loads(default_config_text()) | {"limits": {"calls_per_minute": 10**6}})
+    config = default_config("limits.calls_per_minute = 1_000_000")
     with LocalStack(config, adjust_clients=never_connect) as running:
         yield running
 
@@ -45,10 +43,10 @@ def handle(stack, tmp_path_factory):
 
 
 def known_values(stack, agent, handle, tool):
-    secret_id, shas = handle[8:-2], [commit.sha for commit in stack.github.commits]
+    secret_id, shas = handle[8:-2], [commit.sha for commit in stack.stand_ins["entra"].commits]
     times = {"startUtc": ["2027-03-01T09:00:00Z", "2027-03-01T09:30:00+01:00"], "endUtc": ["2027-03-02T00:00:00Z"]}
     known = times | {
-        "app_id": [invented_entra.CLI],
+        "app_id": [invented_data.CLI],
         "app_name": ["Example Chat"],
         "base_ref": shas[1:],
         "head_ref": shas[:1],

@@ -28,7 +28,7 @@ def test_nothing_is_lost_repeated_leaked_or_late(verdict):
 def test_each_check_notices_damage(verdict):
     world, stack = verdict.world, verdict.stack
     row = next(change for change in verdict.changes if change.kind == "row" and change.answers)
-    del stack.idira.rows["workloads"][row.marker]
+    del stack.stand_ins["disco"].rows["workloads"][row.marker]
     world.effects.append((world.effects[0][0], time.time() + 60))
     world.fleet.log.write(world.planted[0].encode().hex().encode())
     ran = next(each for each in verdict.invocations if each.event.get("tool") == "vault_http_proxy" and each.usage)

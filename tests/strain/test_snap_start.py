@@ -11,10 +11,10 @@ import pytest
 
 from benchmarks.cold_start import FIRST_CALLS
 from benchmarks.environments import gateway_event, mcp_event, our_bundles, result_of
+from tests.support.everything import SCOPES
 from tests.support.operator import audit_records, table_items
 from wicketgate.call import Call, Caller, Rights
 from wicketgate.deadline import Deadline
-from wicketgate.registry import SCOPES
 from wicketgate_cli.local.serving import serve_wsgi
 
 
@@ -76,7 +76,10 @@ def test_copies_of_disco_each_sign_in_at_the_tenant(stack, copies):
     replies = copies("disco", call_of(stack, "disco_query_workloads"))
 
     assert all("result" in reply for reply in replies)
-    assert len({seen.headers["authorization"] for seen in stack.idira.requests if "graphql" in seen.path}) == 2
+    assert (
+        len({seen.headers["authorization"] for seen in stack.stand_ins["disco"].requests if "graphql" in seen.path})
+        == 2
+    )
 
 
 def test_copies_of_the_console_begin_sign_ins_of_their_own(stack, copies, agent):

@@ -12,11 +12,12 @@ from functools import cache
 
 import pytest
 
+from tests.support.everything import FUNCTIONS, RESOURCES
 from tests.support.iam_actions import UnknownOperation, needs_of
 from tests.support.templates import complete_template
-from wicketgate.registry import FUNCTIONS, RESOURCES, Bucket
+from wicketgate.manifest import Bucket
 from wicketgate_cli.local.call_log import CALL_LOG_VARIABLE
-from wicketgate_infra.manifest import logical_name
+from wicketgate_infra.metadata import logical_name
 
 _DEPLOYED = {function.name for function in FUNCTIONS}
 _WRITE_ONCE = {resource.name for resource in RESOURCES if isinstance(resource, Bucket) and resource.write_once}

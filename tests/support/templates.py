@@ -6,27 +6,29 @@ import json
 import subprocess
 import sys
 import tempfile
-import tomllib
 from functools import cache, reduce
 from pathlib import Path
 
+from tests.support.everything import FUNCTIONS, RESOURCES
 from tests.support.programs import require_node
 from wicketgate.config import Config
-from wicketgate.registry import FUNCTIONS, RESOURCES
-from wicketgate_infra.manifest import logical_name
+from wicketgate_cli.local.stack import default_document
+from wicketgate_infra.metadata import logical_name
 
 ROOT = Path(__file__).parents[2]
 LOCK_DAYS = 400
 _CACHE = ROOT / ".wicketgate" / "templates"
-_DEFAULT_CONFIG = "cli/wicketgate_cli/local/default.toml"
 _INPUTS = (
     "cdk.json",
     "infra/wicketgate_infra/**/*.py",
     "layers/wicketgate/config/**/*.py",
-    "layers/wicketgate/registry.py",
+    "layers/wicketgate/door.py",
+    "layers/wicketgate/manifest.py",
+    "functions/*/manifest.py",
+    "functions/*/config.py",
     "layers/wicketgate/settings.py",
     "tests/support/templates.py",
-    _DEFAULT_CONFIG,
+    "functions/*/operator/dev.toml",
 )
 
 
@@ -55,7 +57,7 @@ class Synthesized:
         return text(self.template["Outputs"][logical_name(entry)]["Value"])
 
     def resource(self, entry):
-        """What was made for the registry's entry of this name."""
+        """What was made for the manifest's entry of this name."""
         return self.template["Resources"][logical_id(self.output(entry))]
 
     def arn(self, entry):
@@ -109,12 +111,12 @@ def new_app(folder, **context):
 
 
 def complete_config(settings=None):
-    """The local stack's config, with Object Lock, every switch that the registry names, and `settings` by path."""
-    document = tomllib.loads((ROOT / _DEFAULT_CONFIG).read_text("utf-8"))
+    """The local stack's config, with Object Lock, every switch that a manifest names, and `settings` by path."""
+    document = default_document()
     default = Config.parse(document)
     switches = {entry.enabled_by: True for entry in (*FUNCTIONS, *RESOURCES) if not default.enables(entry)}
     for path, value in (switches | {"audit.object_lock_days": LOCK_DAYS} | (settings or {})).items():
-        assert value is not True or default.setting(path) is False, f"Give {path} a value in {_DEFAULT_CONFIG}"
+        assert value is not True or default.setting(path) is False, f"Give {path} a value in its family's dev.toml"
         *sections, setting = path.split(".")
         reduce(lambda table, section: table.setdefault(section, {}), sections, document)[setting] = value
     return Config.parse(document)

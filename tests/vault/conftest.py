@@ -11,8 +11,8 @@ from tests.support.clock import Clock
 from tests.support.operator import operator_of
 from wicketgate.config import Config
 from wicketgate.outbound import Response
-from wicketgate.registry import VAULT_SCOPES
 from wicketgate_cli.local.stack import LocalStack
+from wicketgate_vault.manifest import VAULT_SCOPES
 
 PUBLIC = "93.184.216.34"
 SHOW = (

@@ -10,10 +10,10 @@ import pytest
 from tests.support.approver import decide
 from tests.support.encodings import encodings_of
 from tests.support.operator import audit_records, table_items
+from wicketgate.manifest import Table
 from wicketgate.outbound import OutboundError, Response
-from wicketgate.registry import Table
 from wicketgate.tables import Table as Items
-from wicketgate.vault.store import SecretStore
+from wicketgate_vault.store.secrets import SecretStore
 
 CONFIRM, GET, DELETE = "vault_confirm_action", "vault_get_secret", "vault_delete_secret"
 

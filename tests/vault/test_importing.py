@@ -6,10 +6,10 @@ import time
 import pytest
 
 from wicketgate.errors import OperatorError
-from wicketgate.vault.store import SecretStore
 from wicketgate_cli.target import Target
-from wicketgate_cli.vault_admin import VaultAdmin
-from wicketgate_cli.vault_import import Import, Selection
+from wicketgate_vault.operator.admin import VaultAdmin
+from wicketgate_vault.operator.importing import Import, Selection
+from wicketgate_vault.store.secrets import SecretStore
 
 
 @pytest.fixture

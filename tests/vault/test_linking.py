@@ -21,12 +21,12 @@ from wicketgate.errors import OperatorError
 from wicketgate.ids import new_id
 from wicketgate.outbound import Response
 from wicketgate.settings import variable_name
-from wicketgate.vault.links import Link
-from wicketgate.vault.policy import Policy
-from wicketgate.vault.store import Metadata, SecretStore
 from wicketgate_cli.local.aws import aws_error
 from wicketgate_cli.local.aws_clients import REGION
 from wicketgate_cli.local.stack import LocalStack
+from wicketgate_vault.policy import Policy
+from wicketgate_vault.store.links import Link
+from wicketgate_vault.store.secrets import Metadata, SecretStore
 
 READ, CONFIRM = "secretsmanager:GetSecretValue", "vault_confirm_action"
 KEY = f"arn:aws:kms:{REGION}:{DEFAULT_ACCOUNT_ID}:key/0a1b2c3d"

@@ -14,11 +14,11 @@ from wicketgate.config import Config
 from wicketgate.deadline import Deadline
 from wicketgate.errors import OperatorError, ToolError
 from wicketgate.ids import new_id
-from wicketgate.registry import VAULT_SCOPES
 from wicketgate.tables import Table
-from wicketgate.vault.policy import Policy
-from wicketgate.vault.store import Metadata, NameTaken, SecretStore, vault_id
 from wicketgate_cli.local.stack import LocalStack
+from wicketgate_vault.manifest import VAULT_SCOPES
+from wicketgate_vault.policy import Policy
+from wicketgate_vault.store.secrets import Metadata, NameTaken, SecretStore, vault_id
 
 GENERATE, PROMPT, CONFIRM = "vault_generate_and_store_secret", "vault_prompt_secret_oob", "vault_confirm_action"
 GRANTS = [

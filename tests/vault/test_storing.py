@@ -13,8 +13,8 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDFExpand
 
 from tests.support.operator import audit_records, table_items
 from wicketgate.errors import OperatorError
-from wicketgate.vault.store import Changed, SecretStore, vault_id
 from wicketgate_cli.local.aws import aws_error
+from wicketgate_vault.store.secrets import Changed, SecretStore, vault_id
 
 GENERATE = "vault_generate_and_store_secret"
 

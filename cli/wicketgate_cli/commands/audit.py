@@ -59,9 +59,9 @@ def _reference(text: str | None) -> tuple[int, str] | None:
 
 def _store(target: Target) -> "Store":
     from wicketgate.audit.store import Store
-    from wicketgate.clients import Patience
+    from wicketgate.clients import Timeouts
 
-    return Store(target.settings, target.clients, Patience(read_seconds=10, attempts=6))
+    return Store(target.settings, target.clients, Timeouts(read_seconds=10, attempts=6))
 
 
 def _open(target: Target) -> tuple["Store", "Verifier"]:

@@ -6,11 +6,13 @@ import signal
 import threading
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from wicketgate.errors import OperatorError, suggest
+from wicketgate.families import operator_module, own_packages
+from wicketgate_cli.option_groups import Command, with_options
 
 DEFAULT_FOLDER = Path(".wicketgate")
 _SEAL_SECONDS = 10
@@ -20,14 +22,21 @@ app = typer.Typer()
 Folder = Annotated[Path, typer.Option("--dir", help="Where the local stack keeps its connection details.")]
 
 
+def _with_families_options(command: Command) -> Command:
+    """A family's `dev_options` adds options, whose result the command gets under the family's name."""
+    for name, package in own_packages().items():
+        if read := getattr(operator_module(package, "commands"), "dev_options", None):
+            command = with_options(read, name)(command)
+    return command
+
+
 @app.command()
+@_with_families_options
 def dev(
     port: Annotated[int, typer.Option(min=0, max=65_535, help="0 picks a free port.")] = 8788,
     folder: Folder = DEFAULT_FOLDER,
     config: Annotated[Path | None, typer.Option(help="A wicketgate.toml. Default: everyone may do everything.")] = None,
-    entra_data: Annotated[
-        str | None, typer.Option(metavar="DIR|github", help="Real Entra data, in place of a small invented set.")
-    ] = None,
+    **options: Any,
 ) -> None:
     """Run the real handlers on loopback, with stand-ins for AWS and every upstream. Data is kept in memory."""
     from wicketgate.config.loading import load_config
@@ -37,7 +46,6 @@ def dev(
     if state.is_running(folder):
         raise OperatorError(f"A local stack is already running in {folder}. Stop it, or choose another --dir.")
     chosen = load_config(config) if config else None
-    data = Path(entra_data) if entra_data and entra_data != "github" else None
     folder.mkdir(parents=True, exist_ok=True)
     state.clear_state(folder)
     stopped = threading.Event()
@@ -45,9 +53,7 @@ def dev(
         signal.signal(number, lambda *_: stopped.set())
 
     with ExitStack() as running:
-        stack = running.enter_context(
-            LocalStack(chosen, port=port, entra_data="github" if entra_data == "github" else data)
-        )
+        stack = running.enter_context(LocalStack(chosen, port=port, options=options))
         running.callback(state.clear_state, folder)
         details = state.State(stack.settings, stack.signer, stack.aws_url)
         running.enter_context(sam.open_to_sam(folder, details))
@@ -72,12 +78,13 @@ def dev_token(
     group: Annotated[list[str] | None, typer.Option(help="Repeatable. Default: every group in the grants.")] = None,
 ) -> None:
     """Print a token for the running local stack."""
-    from wicketgate.registry import SCOPES
     from wicketgate_cli.local.state import read_state
 
-    for name in set(scope or ()).difference(SCOPES):
-        typer.echo(f"{name} is not a Wicketgate scope{suggest(name, SCOPES)}, so it allows nothing.", err=True)
-    typer.echo(read_state(folder).signer.token(subject, scope, group))
+    state = read_state(folder)
+    known = [each for family in state.settings.config.manifests for each in family.scopes]
+    for name in set(scope or ()).difference(known):
+        typer.echo(f"{name} is not a Wicketgate scope{suggest(name, known)}, so it allows nothing.", err=True)
+    typer.echo(state.signer.token(subject, scope, group))
 
 
 @app.command()

@@ -39,7 +39,7 @@ def suspend(
     reason: Reason = None,
 ) -> None:
     """Stop a caller, a client or everyone, from their next call on."""
-    from wicketgate_infra.manifest import POOL_ID
+    from wicketgate_infra.metadata import POOL_ID
 
     key, now = _key(subject, client, everyone), target.clients.clock()
     cutoff = _cutoff(issued_before, time, default=now, now=now)

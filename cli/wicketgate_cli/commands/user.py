@@ -25,7 +25,7 @@ def add(
     """Invite a user, or put an existing one into more groups. Prints the subject that grants and logs use."""
     from wicketgate.clients import BULK
     from wicketgate_cli.deployed import aws_failures
-    from wicketgate_infra.manifest import POOL_ID, pool_groups
+    from wicketgate_infra.metadata import POOL_ID, pool_groups
 
     pool = target.resource(
         POOL_ID,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import httpx2
 
 from wicketgate.errors import OperatorError
+from wicketgate.families import own_manifests
 from wicketgate.settings import Settings
 from wicketgate_cli.destination import meant_for
 from wicketgate_cli.doctor import calls, sign_in
@@ -28,7 +29,7 @@ def examine(url: str, token: str | None, settings: Settings | None = None) -> It
             except OperatorError as refusal:
                 yield Finding("FAIL", "Token", str(refusal), "Correct the URL, or use a token that is for it.")
                 return
-            yield from calls.examine(visitor, token)
+            yield from calls.examine(visitor, token, settings.config.manifests if settings else own_manifests())
         else:
             yield Finding(
                 "skip", "Protocol and tools", "These need a token.", "Set WICKETGATE_TOKEN and run this again."

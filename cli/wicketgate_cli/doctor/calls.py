@@ -1,19 +1,13 @@
 """Both protocol eras, and one call that changes nothing in each family."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from wicketgate.manifest import Manifest, Probe
 from wicketgate_cli.doctor.findings import Broken, Finding, Visitor, checked, json_object
 
 _MODERN, _HANDSHAKE = "2026-07-28", "2025-11-25"
-_HARMLESS: dict[str, tuple[str, dict[str, Any]]] = {
-    "entra": ("get_entrascopes_data_status", {}),
-    "disco": ("disco_query_workloads", {"limit": 1, "fields": ["id"]}),
-    "vault": ("vault_status", {}),
-    "calendar": ("calendar_list", {}),
-    "audit": ("vault_admin_audit_logs", {"limit": 1}),
-}
 _TOKEN_FIXES = {
     "expired": "Get a new token.",
     "aud ": "Have the issuer put the MCP URL in aud, or list the token's audience in that issuer's audiences.",
@@ -28,7 +22,7 @@ _CODE_FIXES = {
 }
 
 
-def examine(visitor: Visitor, token: str) -> Iterator[Finding]:
+def examine(visitor: Visitor, token: str, families: Sequence[Manifest]) -> Iterator[Finding]:
     ask = partial(_ask, visitor, token)
     names: dict[str, set[str]] = {}
 
@@ -56,21 +50,23 @@ def examine(visitor: Visitor, token: str) -> Iterator[Finding]:
     for version in (_HANDSHAKE, _MODERN):
         yield checked(f"Protocol {version}", partial(check_era, version))
     for version in list(names)[:1]:
-        for family, (tool, arguments) in _HARMLESS.items():
-            if tool in names[version]:
-                yield checked(f"Family {family}", partial(_check_call, partial(ask, version), family, tool, arguments))
+        for family, probe in ((family.name, family.probe) for family in families if family.probe):
+            if probe.tool in names[version]:
+                yield checked(f"Family {family}", partial(_check_call, partial(ask, version), family, probe))
             else:
-                yield Finding("skip", f"Family {family}", f"{tool} is not deployed, or not allowed for this token.")
+                yield Finding(
+                    "skip", f"Family {family}", f"{probe.tool} is not deployed, or not allowed for this token."
+                )
 
 
-def _check_call(ask: Any, family: str, tool: str, arguments: dict[str, Any]) -> str:
-    result = ask("tools/call", name=tool, arguments=arguments)
+def _check_call(ask: Any, family: str, probe: Probe) -> str:
+    result = ask("tools/call", name=probe.tool, arguments=dict(probe.arguments))
     if result.get("isError"):
         text = result["content"][0]["text"]
         raise Broken(text, _CODE_FIXES.get(text.partition(":")[0], f"Read the log group of the {family} function."))
-    if result.get("structuredContent", {}).get("chainValid") is False:
-        raise Broken("The audit log fails verification.", "Run `wicketgate audit verify` for the first bad record.")
-    return f"{tool} answers."
+    if fault := probe.fault(result.get("structuredContent", {})):
+        raise Broken(*fault)
+    return f"{probe.tool} answers."
 
 
 def _ask(visitor: Visitor, token: str, version: str, method: str, **params: Any) -> dict[str, Any]:

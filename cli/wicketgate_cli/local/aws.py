@@ -21,7 +21,7 @@ from werkzeug import Request, Response
 
 from wicketgate.clients import BULK, Clients
 from wicketgate.family import Handler
-from wicketgate.registry import Bucket, Key, Resource, Secret, Table
+from wicketgate.manifest import Bucket, Key, Resource, Secret, Table
 from wicketgate_cli.local.call_log import log_line
 from wicketgate_cli.local.transactions import transact_on_touched_items
 
@@ -124,7 +124,7 @@ def aws_error(code: str, status: int) -> Response:
 
 
 def create_resource(clients: Clients, resource: Resource) -> str:
-    """Makes the moto counterpart of a registry entry, and returns what `Settings.resources` holds for it."""
+    """Makes the moto counterpart of a resource, and returns what `Settings.resources` holds for it."""
     value = _create(clients, resource)
     log_line(resource=resource.name, value=value)
     return value

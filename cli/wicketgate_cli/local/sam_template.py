@@ -9,7 +9,7 @@ from typing import Any
 from aws_cdk import App, Environment
 
 from wicketgate.config import Config
-from wicketgate.registry import Function
+from wicketgate.manifest import Function
 from wicketgate_cli.local import relay
 from wicketgate_cli.local.aws_clients import REGION
 from wicketgate_cli.local.sam import NO_REAL_ACCOUNT
@@ -41,7 +41,7 @@ def _fit(resource: dict[str, Any], function: Function, folder: Path) -> None:
     # SAM overrides only the variables that a template declares.
     variables = properties.setdefault("Environment", {}).setdefault("Variables", {})
     variables |= NO_REAL_ACCOUNT
-    if function.sandboxed:
+    if function.sandbox:
         return
     variables |= dict.fromkeys(("AWS_ENDPOINT_URL", relay.PORTS_VARIABLE, relay.HOST_VARIABLE), "")
     variables[relay.HANDLER_VARIABLE] = function.handler

@@ -2,19 +2,21 @@
 
 import importlib
 import importlib.resources
-from collections.abc import Callable, Sequence
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
+from wsgiref.types import WSGIApplication
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from wicketgate.clients import BULK, Clients
 from wicketgate.config import Config
+from wicketgate.config.base import THIS_MACHINE
 from wicketgate.config.issuers import POOL
-from wicketgate.config.loading import parse_config
-from wicketgate.errors import OperatorError
-from wicketgate.registry import CONSOLE, Function
+from wicketgate.door import CONSOLE
+from wicketgate.families import operator_module, own_manifests
+from wicketgate.manifest import Manifest
 from wicketgate.settings import (
     AGENT_CLIENTS,
     AGENT_POOL,
@@ -26,38 +28,53 @@ from wicketgate.settings import (
     Settings,
     join_agent_clients,
 )
-from wicketgate.stored_secret import StoredSecret
 from wicketgate_cli.local.aws import LocalAws, create_resource
 from wicketgate_cli.local.aws_clients import local_clients
-from wicketgate_cli.local.github import StandInGitHub
-from wicketgate_cli.local.idira import LOGIN, StandInIdira
 from wicketgate_cli.local.issuer import ConfidentialClient, StandInIssuer
 from wicketgate_cli.local.serving import LOOPBACK, listen, serve_asgi, serve_wsgi
 from wicketgate_cli.local.signer import CLIENT_ID, CONSOLE_CLIENT_ID, Signer
 from wicketgate_infra.catalogue import build_catalogue
 
 
-def default_config_text() -> str:
-    return importlib.resources.files(__package__).joinpath("default.toml").read_text("utf-8")
+def default_document() -> dict[str, Any]:
+    """Every family is on, and every caller may do everything. Each family's `operator/dev.toml` has its part."""
+    grant: dict[str, Any] = {"everyone": True, "scopes": [scope for each in own_manifests() for scope in each.scopes]}
+    document: dict[str, Any] = {"grants": [grant]}
+    for family in own_manifests():
+        if (file := importlib.resources.files(family.package) / "operator" / "dev.toml").is_file():
+            sections = tomllib.loads(file.read_text("utf-8"))
+            grant |= sections.pop("grant", {})
+            document |= sections
+    return document
 
 
 class LocalStack:
-    """A context manager. The stand-in issuer plays the Cognito pool; other issuers in the config stay real."""
+    """A context manager. The stand-in issuer plays the Cognito pool; other issuers in the config stay real.
+
+    A family's `operator/local.py` may have `start(stack, document)`, which points its sections of the config at a
+    stand-in and returns that. `options` holds further arguments for it, by the family's name.
+    """
 
     def __init__(
         self,
         config: Config | None = None,
         *,
         port: int = 0,
-        entra_data: Path | Literal["github"] | None = None,
-        extra_families: Sequence[Function] = (),
+        options: Mapping[str, Mapping[str, Any]] | None = None,
+        extra_families: Sequence[Manifest] = (),
         adjust_clients: Callable[[str, Clients], None] | None = None,
         wrap_front: Callable[[ASGIApp], ASGIApp] | None = None,
     ) -> None:
-        self._config = config or parse_config(default_config_text())
+        document = config.document(THIS_MACHINE) if config else default_document()
+        self._added = [
+            *(each for each in (config.manifests if config else ()) if each not in own_manifests()),
+            *extra_families,
+        ]
+        self._config = Config.parse(document, added=self._added)
         self._port = port
-        self._entra_data = entra_data
-        self._functions = {function.name: function for function in (*self._config.functions, *extra_families)}
+        self._options = options or {}
+        self._functions = {function.name: function for function in self._config.functions}
+        self.stand_ins: dict[str, Any] = {}
         self._adjust_clients = adjust_clients
         self._wrap_front = wrap_front
         self._running = ExitStack()
@@ -76,7 +93,7 @@ class LocalStack:
     def _start(self) -> None:
         listener = self._running.enter_context(listen(self._port))
         self.url = f"http://{LOOPBACK}:{listener.getsockname()[1]}/mcp"
-        self.aws_url = self._running.enter_context(serve_wsgi(self.aws))
+        self.aws_url = self.serve(self.aws)
         self.clients = self._clients_for("operator")
 
         groups = sorted({grant.group for grant in self._config.grants if grant.group and grant.issuer == POOL})
@@ -84,22 +101,19 @@ class LocalStack:
         self.issuer = StandInIssuer(self.signer, self._config.console.group)
         if CONSOLE.name in self._functions:
             self.issuer.clock = self._clients_for(CONSOLE.name).clock
-        self.signer.url = self._running.enter_context(serve_wsgi(self.issuer.app))
+        self.signer.url = self.serve(self.issuer.app)
 
-        config = self._pointed_at_stand_ins()
-        resources = {
+        self.resources = {
             PUBLIC_URL: self.url,
             POOL_ISSUER: self.signer.url,
             POOL_CLIENT: CLIENT_ID,
             CONSOLE_CLIENT: CONSOLE_CLIENT_ID,
-            **(self._register_agents() if config.agents else {}),
+            **(self._register_agents() if self._config.agents else {}),
+            **{resource.name: create_resource(self.clients, resource) for resource in self._config.resources},
+            **{name: name for name in self._functions},
         }
-        for resource in config.resources_of(self._functions.values()):
-            resources[resource.name] = create_resource(self.clients, resource)
-        resources |= {name: name for name in self._functions}
-        self.settings = Settings(config, resources, build_catalogue(self._functions.values()))
-        if config.disco:
-            StoredSecret(self.clients, resources["disco_login"]).write(LOGIN)
+        config = self._pointed_at_stand_ins()
+        self.settings = Settings(config, self.resources, build_catalogue(config.functions), config.scopes)
 
         for name, function in self._functions.items():
             if function.kind != "front":
@@ -125,19 +139,17 @@ class LocalStack:
         return {AGENT_CLIENTS: join_agent_clients(agents), AGENT_POOL: pool, AGENT_TOKEN_URL: token_url}
 
     def _pointed_at_stand_ins(self) -> Config:
-        document = self._config.model_dump(mode="json")
-        document["network"]["allow_loopback_http"] = True
-        document["cognito"]["enabled"] = True
-        document["runner"]["folder"] = self._config.runner.folder
-        if self._entra_data != "github":
-            if isinstance(self._entra_data, Path) and not self._entra_data.is_dir():
-                raise OperatorError(f"{self._entra_data} is not a folder. Give a folder of Entra data, or `github`.")
-            self.github = StandInGitHub(self._entra_data)
-            document["entra"] |= self.github.settings(self._running.enter_context(serve_wsgi(self.github.app)))
-        if self._config.disco:
-            self.idira = StandInIdira()
-            document["disco"] |= self.idira.settings(self._running.enter_context(serve_wsgi(self.idira.app)))
-        return Config.parse(document)
+        document = self._config.document(THIS_MACHINE)
+        document.setdefault("network", {})["allow_loopback_http"] = True
+        document.setdefault("cognito", {})["enabled"] = True
+        for family in self._config.families_on:
+            if local := operator_module(family.package, "local"):
+                self.stand_ins[family.name] = local.start(self, document, **self._options.get(family.name, {}))
+        return Config.parse(document, added=self._added)
+
+    def serve(self, app: WSGIApplication) -> str:
+        """Its base URL. It is served on loopback for as long as the stack runs."""
+        return self._running.enter_context(serve_wsgi(app))
 
     def build(self, name: str) -> Any:
         """A new instance of a function, as after a cold start."""

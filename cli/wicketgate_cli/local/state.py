@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from wicketgate.clients import Clients
 from wicketgate.config import Config
+from wicketgate.config.base import THIS_MACHINE
 from wicketgate.errors import OperatorError
 from wicketgate.settings import Settings
 from wicketgate_cli.local.signer import Signer
@@ -42,11 +43,8 @@ def write_private(path: Path, document: Any) -> None:
 
 def write_state(folder: Path, state: State) -> None:
     settings = state.settings
-    config = settings.config.model_dump(mode="json", exclude_defaults=True)
-    if programs := settings.config.runner.folder:  # A dump leaves it out.
-        config.setdefault("runner", {})["folder"] = str(programs)
     document = {
-        "config": config,
+        "config": settings.config.document(THIS_MACHINE),
         "resources": settings.resources,
         "signer": asdict(state.signer),
         "awsUrl": state.aws_url,

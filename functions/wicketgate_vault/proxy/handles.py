@@ -5,11 +5,11 @@ import shlex
 from dataclasses import dataclass
 
 from wicketgate.errors import ToolError, shorten
-from wicketgate.vault.policy import SLOT
-from wicketgate.vault.store import Secret
 from wicketgate_vault.arguments import BasicAuth
+from wicketgate_vault.policy import SLOT
 from wicketgate_vault.proxy.request import invalid
 from wicketgate_vault.service import HANDLE, handle_id
+from wicketgate_vault.store.secrets import Secret
 
 SCHEME = re.compile(r"(?:bearer|basic|token|bot|ssws|key|api-?key|oauth|splunk|geniekey) ", re.IGNORECASE | re.ASCII)
 """A well-known scheme, and the one space after it."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from wicketgate.scrubbing import Scrubber
-from wicketgate.vault.policy import Policy
+from wicketgate_vault.policy import Policy
 from wicketgate_vault.proxy.handles import SCHEME
 from wicketgate_vault.proxy.issued import Span, issued_spans, masked
 from wicketgate_vault.proxy.placing import Placed

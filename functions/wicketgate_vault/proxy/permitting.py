@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from wicketgate.call import Call
-from wicketgate.config.vaults import covers
 from wicketgate.credentials import sigv4
 from wicketgate.errors import ToolError, shorten
-from wicketgate.vault.store import Secret
 from wicketgate_vault.arguments import Proxy
+from wicketgate_vault.config import covers
 from wicketgate_vault.proxy.handles import InBasic, InHeader, in_basic, in_header
 from wicketgate_vault.proxy.request import AgentRequest, check_shape, invalid, read_request
 from wicketgate_vault.service import HANDLE, Service
+from wicketgate_vault.store.secrets import Secret
 
 _SCOPE = "agent:exec:http_proxy"
 

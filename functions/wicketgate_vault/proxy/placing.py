@@ -8,11 +8,11 @@ from urllib.parse import quote
 
 from wicketgate.credentials import sigv4
 from wicketgate.credentials.minting import Minted
-from wicketgate.vault.policy import SLOT, Policy
-from wicketgate.vault.store import Secret
+from wicketgate_vault.policy import SLOT, Policy
 from wicketgate_vault.proxy.handles import SCHEME, InBasic, InHeader
 from wicketgate_vault.proxy.permitting import ByPolicy, Permitted
 from wicketgate_vault.proxy.request import AgentRequest, invalid
+from wicketgate_vault.store.secrets import Secret
 
 
 @dataclass(repr=False)

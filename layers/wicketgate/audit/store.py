@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 from wicketgate.audit import hours, records
 from wicketgate.audit.seals import PublicKey
-from wicketgate.clients import QUICK, Clients, Patience
+from wicketgate.clients import QUICK, Clients, Timeouts
 from wicketgate.errors import aws_error_code
 from wicketgate.settings import Settings
 from wicketgate.tables import Table
@@ -63,21 +63,21 @@ def earliest_hour(source: Source, latest: str) -> str:
 
 
 class Store:
-    def __init__(self, settings: Settings, clients: Clients, patience: Patience = QUICK) -> None:
+    def __init__(self, settings: Settings, clients: Clients, timeouts: Timeouts = QUICK) -> None:
         self.table = settings.resources["audit_log"]
         self.bucket = settings.resources["audit_seals"]
         self.key_id = settings.resources["seal_key"]
-        self._log = Table(clients, self.table, patience)
+        self._log = Table(clients, self.table, timeouts)
         self._clients = clients
-        self._patience = patience
+        self._timeouts = timeouts
 
     @cached_property
     def public_key(self) -> PublicKey:
-        return PublicKey(self._clients.aws("kms", self._patience).get_public_key(KeyId=self.key_id)["PublicKey"])
+        return PublicKey(self._clients.aws("kms", self._timeouts).get_public_key(KeyId=self.key_id)["PublicKey"])
 
     @property
     def _s3(self) -> Any:
-        return self._clients.aws("s3", self._patience)
+        return self._clients.aws("s3", self._timeouts)
 
     def newest_number(self) -> int:
         request: dict[str, Any] = {"Bucket": self.bucket, "Prefix": "seals/", "MaxKeys": 1}

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from wicketgate.audit import hours, records
 from wicketgate.audit.records import Entry
-from wicketgate.clients import Clients, Patience
+from wicketgate.clients import Clients, Timeouts
 from wicketgate.errors import ToolError, trace_without_values
 from wicketgate.ids import new_id, timestamp
 from wicketgate.settings import Settings
 from wicketgate.tables import Table
 
-PATIENCE = Patience(read_seconds=1.5, attempts=2)
+TIMEOUTS = Timeouts(read_seconds=1.5, attempts=2)
 _HOUR = 3600
 # The second clause lets the SDK repeat a put whose reply was lost.
 _FREE_OR_THE_SAME = "attribute_not_exists(pk) OR #hash = :hash"
@@ -39,7 +39,7 @@ class AuditWriter:
     """Each write takes a chain that nobody else is using. Chains start on first use, never while a function starts."""
 
     def __init__(self, settings: Settings, clients: Clients) -> None:
-        self._table = Table(clients, settings.resources["audit_log"], PATIENCE)
+        self._table = Table(clients, settings.resources["audit_log"], TIMEOUTS)
         self._config_hash = settings.config.digest[:16]
         self._clock = clients.clock
         self._idle: list[_Head] = []

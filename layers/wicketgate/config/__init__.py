@@ -1,31 +1,32 @@
-"""wicketgate.toml as one model, checked at synth and again when a function starts."""
+"""wicketgate.toml as one model. Synth checks all of it, with the settings that each family adds."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
-from functools import cached_property
-from typing import Any, Self
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from wicketgate import door
 from wicketgate.config.agents import AGENT, MOST_AGENTS, Agent
 from wicketgate.config.audit import Audit, Limits
-from wicketgate.config.base import Name, Section, declared
-from wicketgate.config.calendars import Calendar
-from wicketgate.config.commands import Command, Runner
+from wicketgate.config.base import Extensible, Name
 from wicketgate.config.console import Console
 from wicketgate.config.deployment import Deployment
-from wicketgate.config.disco import Disco
-from wicketgate.config.entra import Entra
 from wicketgate.config.grants import Grant
-from wicketgate.config.issuers import POOL, Cognito, Issuer
+from wicketgate.config.issuers import POOL, Cognito, Issuer, declared_issuers
 from wicketgate.config.monitoring import Monitoring
 from wicketgate.config.network import Network, Server
-from wicketgate.config.vaults import Vault
-from wicketgate.registry import FUNCTIONS, RESOURCES, Function, Resource
+from wicketgate.manifest import Access, Function, Manifest, Resource
 
 
-class Config(Section):
+class Config(Extensible):
     """The one file that says who may do what. It holds no secrets, and no tool can change it."""
+
+    manifests: ClassVar[tuple[Manifest, ...]] = ()
+    """Every family, on or off. A deployed function has none, and so cannot use the properties that follow from them."""
 
     cognito: Cognito = Field(default_factory=Cognito)
     issuers: dict[Name, Issuer] = Field(default_factory=dict, validate_default=True)
@@ -37,12 +38,6 @@ class Config(Section):
     limits: Limits = Field(default_factory=Limits)
     audit: Audit = Field(default_factory=Audit)
     monitoring: Monitoring = Field(default_factory=Monitoring)
-    entra: Entra = Field(default_factory=Entra)
-    disco: Disco | None = None
-    calendars: dict[Name, Calendar] = Field(default_factory=dict)
-    vaults: dict[Name, Vault] = Field(default_factory=dict)
-    commands: dict[Name, Command] = Field(default_factory=dict)
-    runner: Runner = Field(default_factory=Runner)
     console: Console = Field(default_factory=Console, validate_default=True)
 
     @field_validator("issuers")
@@ -54,7 +49,7 @@ class Config(Section):
             raise ValueError(f"the name {AGENT} belongs to the agents under [agents]; choose another")
         if len({issuer.url for issuer in issuers.values()}) < len(issuers):
             raise ValueError("two issuers have the same url")
-        if declared(info, "issuers") == []:
+        if declared_issuers(info) == []:
             raise ValueError("with the pool turned off, declare an issuer of your own")
         return issuers
 
@@ -67,32 +62,30 @@ class Config(Section):
             raise ValueError("they sign in at the pool, which is turned off; at your own issuer, grant to a client")
         return agents
 
-    @field_validator("commands")
-    @classmethod
-    def _commands_have_a_vault(cls, commands: dict[str, Command], info: ValidationInfo) -> dict[str, Command]:
-        if commands and declared(info, "vaults") == []:
-            raise ValueError("commands run with a vault's secrets, so declare one, such as [vaults.default]")
-        return commands
-
     @field_validator("console")
     @classmethod
     def _console_has_an_issuer(cls, console: Console, info: ValidationInfo) -> Console:
-        issuers = declared(info, "issuers")
+        issuers = declared_issuers(info)
         if issuers is None or console.issuer in issuers:
             own = info.data.get("issuers", {}).get(console.issuer)
             if own and console.client_id in own.audiences:
                 raise ValueError("client_id is also an audience of MCP tokens; give the console a client of its own")
         elif console.issuer != POOL:
             raise ValueError(f"issuer must name one of the issuers: {', '.join(issuers) or 'none is declared'}")
-        elif declared(info, "vaults"):
-            raise ValueError(
-                "a vault needs people who can sign in to approve, and the pool is turned off; "
-                "under [console] give issuer, client_id, and approver_group or approver_subjects"
-            )
         return console
 
     @model_validator(mode="after")
-    def _agents_have_scopes(self) -> Self:
+    def _suits_its_families(self, info: ValidationInfo) -> Self:
+        if info.context is None:
+            return self
+        for manifest in self.manifests:
+            if manifest.sections:
+                self.part(manifest.sections, info.context)
+        if self.has_console and self.console.issuer == POOL and not self.cognito.enabled:
+            raise ValueError(
+                "people must be able to sign in to approve, and the pool is turned off; "
+                "under [console] give issuer, client_id, and approver_group or approver_subjects"
+            )
         # Cognito refuses a client that may ask for nothing.
         if idle := [name for name in self.agents if not self.agent_scopes(name)]:
             raise ValueError(
@@ -101,15 +94,15 @@ class Config(Section):
             )
         return self
 
-    @classmethod
-    def parse(cls, document: Mapping[str, Any]) -> "Config":
-        # Names are read from the raw document so that a bad reference is reported beside every other problem.
-        def table(name: str) -> Mapping[str, Any]:
-            return value if isinstance(value := document.get(name), Mapping) else {}
+    @staticmethod
+    def parse(document: Mapping[str, Any], file: Path | None = None, added: Sequence[Manifest] = ()) -> "Config":
+        """Checks a whole document. Local paths are taken from the place of `file`."""
+        from wicketgate.config.composing import whole_model
+        from wicketgate.families import own_manifests
 
-        pool = [POOL] if table(POOL).get("enabled", True) is not False else []
-        names = {section: table(section) for section in ("agents", "vaults", "calendars")}
-        return cls.model_validate(document, context={"issuers": [*table("issuers"), *pool], **names})
+        manifests = (*own_manifests(), *added)
+        context = {"document": document, "file": file, "manifests": manifests}
+        return whole_model(manifests).model_validate(document, context=context)
 
     def setting(self, path: str) -> Any:
         """The value at a dotted path, or None if a section on the way is left out."""
@@ -121,27 +114,42 @@ class Config(Section):
     def enables(self, entry: Function | Resource) -> bool:
         return entry.enabled_by is None or bool(self.setting(entry.enabled_by))
 
-    @cached_property
-    def functions(self) -> tuple[Function, ...]:
-        return tuple(filter(self.enables, FUNCTIONS))
+    @property
+    def families_on(self) -> list[Manifest]:
+        return list(filter(self.enables, self.manifests))
 
-    @cached_property
-    def resources(self) -> tuple[Resource, ...]:
-        return self.resources_of(self.functions)
+    @property
+    def has_console(self) -> bool:
+        return any(family.uses("approvals") for family in self.families_on)
 
-    def resources_of(self, functions: Iterable[Function]) -> tuple[Resource, ...]:
-        used = {access.resource for function in functions for access in function.access}
-        return tuple(resource for resource in RESOURCES if resource.name in used and self.enables(resource))
+    @property
+    def functions(self) -> list[Function]:
+        families = self.families_on
+        invoking = (Access(family.name, ("lambda:InvokeFunction",)) for family in families)
+        front = replace(door.FRONT, access=(*invoking, *door.FRONT.access))
+        workers = (worker for family in families for worker in family.workers if self.enables(worker))
+        return [front, *families, door.SEALER, *workers, *([door.CONSOLE] if self.has_console else [])]
 
-    @cached_property
-    def scopes(self) -> tuple[str, ...]:
+    @property
+    def resources(self) -> list[Resource]:
+        # The console only serves the families, so its access alone is no reason to make anything.
+        users = [function for function in self.functions if function is not door.CONSOLE]
+        known = (*door.RESOURCES, *(resource for family in self.families_on for resource in family.resources))
+        return [each for each in known if self.enables(each) and any(user.uses(each.name) for user in users)]
+
+    @property
+    def scopes(self) -> list[str]:
         """The scopes of the families that are on."""
-        return tuple(scope for function in self.functions for scope in function.scopes)
+        return [scope for family in self.families_on for scope in family.scopes]
 
     def agent_scopes(self, name: str) -> list[str]:
         granted = {scope for grant in self.grants if grant.agent == name for scope in grant.scopes}
         return [scope for scope in self.scopes if scope in granted]
 
-    @cached_property
+    def document(self, context: object = None) -> dict[str, Any]:
+        """What `parse` makes the same config from."""
+        return self.model_dump(mode="json", exclude_unset=True, context=context)
+
+    @property
     def digest(self) -> str:
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
+        return hashlib.sha256(json.dumps(self.document(), sort_keys=True).encode()).hexdigest()

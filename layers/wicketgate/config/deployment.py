@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, StringConstraints, field_validator
+from pydantic import AfterValidator, Field, StringConstraints, ValidationInfo, field_validator
 
+from wicketgate import door
 from wicketgate.config.base import Section
-from wicketgate.registry import FUNCTIONS, RESOURCES, Bucket, Key, Resource, Table
+from wicketgate.manifest import Bucket, Function, Key, Resource, Table
 
 _ARN = r"arn:aws[a-z-]*:{service}:[a-z0-9-]+:[0-9]{{12}}:"
 _ADOPTED_AS: dict[type[Resource], tuple[str, str]] = {
@@ -15,8 +16,6 @@ _ADOPTED_AS: dict[type[Resource], tuple[str, str]] = {
     Bucket: (r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]", "a bucket's name, not its ARN or URL"),
     Key: (_ARN.format(service="kms") + r"key/[a-z0-9-]+", "a key's ARN, not its ID or an alias"),
 }
-# A new stack would otherwise put a fresh key beside old data, and could neither open nor verify it.
-_ADOPTED_TOGETHER = (("secrets", "vault_key"), ("audit_log", "audit_seals", "seal_key"))
 
 
 def _one_of(name: str, names: Iterable[str]) -> str:
@@ -25,12 +24,17 @@ def _one_of(name: str, names: Iterable[str]) -> str:
     return name
 
 
-def _function(name: str) -> str:
-    return _one_of(name, (function.name for function in FUNCTIONS))
+def _functions(info: ValidationInfo) -> list[Function]:
+    manifests = info.context["manifests"] if info.context else ()
+    return [*door.FUNCTIONS, *(function for manifest in manifests for function in (manifest, *manifest.workers))]
 
 
-def _not_sandboxed(name: str) -> str:
-    if any(function.sandboxed and function.name == name for function in FUNCTIONS):
+def _function(name: str, info: ValidationInfo) -> str:
+    return _one_of(name, (function.name for function in _functions(info))) if info.context else name
+
+
+def _not_sandboxed(name: str, info: ValidationInfo) -> str:
+    if any(function.sandbox and function.name == name for function in _functions(info)):
         raise ValueError(f"the {name} is isolated by tenant and its role may do nothing, which rules this out")
     return name
 
@@ -71,11 +75,15 @@ class Vpc(Section):
     security_groups: tuple[Annotated[str, Field(pattern=r"^sg-[0-9a-f]{8,17}$")], ...] = Field(
         min_length=1, max_length=5, description="IDs of security groups. They need no inbound rule."
     )
-    functions: tuple[OrdinaryFunction, ...] = Field(
-        ("vault", "calendar"),
+    functions: tuple[OrdinaryFunction, ...] | None = Field(
+        None,
         min_length=1,
-        description="The functions that join. Add `front` and `console` for a private issuer. Never the runner.",
+        description="The functions that join. Default: the families that reach addresses of your choosing. "
+        "Add `front` and `console` for a private issuer. Never the runner.",
     )
+
+    def is_joined_by(self, function: Function) -> bool:
+        return function.joins_vpc if self.functions is None else function.name in self.functions
 
 
 class Deployment(Section):
@@ -89,7 +97,7 @@ class Deployment(Section):
     architecture: Literal["x86_64", "arm64"] = Field("x86_64", description="The functions' processor.")
     memory_mb: dict[FunctionName, Annotated[int, Field(ge=256, le=10_240)]] = Field(
         default_factory=dict,
-        description="Memory by function, such as `{ front = 2048 }`. Otherwise entra has 2,048 MB and the rest 1,024.",
+        description="Memory by function, such as `{ front = 2048 }`. Most have 1,024 MB otherwise.",
     )
     snap_start: tuple[OrdinaryFunction, ...] = Field(
         (), description="Functions that start from a snapshot, each of which AWS bills by the hour. Never the runner."
@@ -99,20 +107,24 @@ class Deployment(Section):
     adopt: dict[str, str] = Field(
         default_factory=dict,
         description="Existing tables and buckets by name, and keys by ARN, to use in place of the stack's own, "
-        'such as `{ events = "events-restored" }`.',
+        'such as `{ counters = "counters-restored" }`.',
     )
 
     @field_validator("adopt")
     @classmethod
-    def _adopts_what_fits(cls, adopt: dict[str, str]) -> dict[str, str]:
-        forms = {each.name: _ADOPTED_AS[type(each)] for each in RESOURCES if type(each) in _ADOPTED_AS}
+    def _adopts_what_fits(cls, adopt: dict[str, str], info: ValidationInfo) -> dict[str, str]:
+        if info.context is None:
+            return adopt
+        known = [*door.RESOURCES, *(each for manifest in info.context["manifests"] for each in manifest.resources)]
+        forms = {each.name: _ADOPTED_AS[type(each)] for each in known if type(each) in _ADOPTED_AS}
         for name, value in adopt.items():
             pattern, wanted = forms[_one_of(name, forms)]
             if not re.fullmatch(pattern, value):
                 raise ValueError(f"{name} takes {wanted}")
         if len(set(adopt.values())) < len(adopt):
             raise ValueError("two entries name the same resource")
-        for group in _ADOPTED_TOGETHER:
+        # A new stack would otherwise put a fresh key beside old data, and could neither open nor verify it.
+        for group in ((each.name, *each.adopted_with) for each in known):
             if 0 < len(missing := [name for name in group if name not in adopt]) < len(group):
                 raise ValueError(
                     f"{', '.join(group)} only work together, so also name {' and '.join(missing)}; "

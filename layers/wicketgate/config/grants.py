@@ -6,34 +6,33 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from wicketgate.config.agents import AGENT
-from wicketgate.config.base import Section, Text, declared
-from wicketgate.config.calendars import CalendarGrant
+from wicketgate.config.base import Extensible, Section, Text, declared
+from wicketgate.config.issuers import declared_issuers
 from wicketgate.errors import shorten, suggest
-from wicketgate.registry import CALENDAR_SCOPES, SCOPES, VAULT_SCOPES
 
 
-def _check_scope(scope: str) -> str:
-    if scope not in SCOPES:
-        raise ValueError(f"{shorten(scope)!r} is not a scope{suggest(scope, SCOPES)}")
+def _check_scope(scope: str, info: ValidationInfo) -> str:
+    known = info.context and [each for manifest in info.context["manifests"] for each in manifest.scopes]
+    if known is not None and scope not in known:
+        raise ValueError(f"{shorten(scope)!r} is not a scope{suggest(scope, known)}")
     return scope
 
 
-def check_name_pattern(pattern: str) -> str:
-    if "*" in pattern[:-1]:
-        raise ValueError("a * may only come last, where it matches every name that starts with the rest")
-    return pattern
-
-
-def name_matches(pattern: str, name: str) -> bool:
-    """Character for character, so that no look-alike matches. A closing `*` stands for any rest."""
-    return name.startswith(pattern[:-1]) if pattern.endswith("*") else name == pattern
-
-
 Scope = Annotated[Text, AfterValidator(_check_scope)]
-NamePattern = Annotated[Text, AfterValidator(check_name_pattern)]
 
 
-class Grant(Section):
+class GrantPart(Section):
+    """The settings of a grant that say which of one family's resources its scopes apply to."""
+
+    def check_applies(self) -> None:
+        """Called for a grant that has one of the family's scopes. Raises ValueError if they would apply to nothing."""
+
+    def describe(self) -> list[str]:
+        """For `wicketgate explain`."""
+        return [f"{name} {value}" for name, value in self.model_dump(mode="json", exclude_defaults=True).items()]
+
+
+class Grant(Extensible):
     """Gives scopes to one agent, or to the callers who match every one of `subject`, `group` and `client` set."""
 
     agent: Text | None = Field(None, description="A name under `[agents]`. No other kind of grant covers an agent.")
@@ -43,11 +42,6 @@ class Grant(Section):
     client: Text | None = Field(None, description="The OAuth client that the token was issued to.")
     everyone: bool = Field(False, description="Match every caller of the issuer, in place of the three above.")
     scopes: tuple[Scope, ...] = Field(min_length=1, description="What is allowed. The token must hold them too.")
-    vaults: tuple[Text, ...] = Field((), description="The vaults that this grant's vault scopes apply to.")
-    secrets: tuple[NamePattern, ...] | None = Field(
-        None, description="Narrows those vaults to the secrets of these names. A closing `*` matches a prefix."
-    )
-    calendar: CalendarGrant | None = Field(None, description="What this grant's calendar scopes apply to.")
 
     @field_validator("agent")
     @classmethod
@@ -65,29 +59,20 @@ class Grant(Section):
             if issuer not in ("", AGENT):
                 raise ValueError("leave it out of a grant to an agent")
             return AGENT
-        issuers = declared(info, "issuers")
+        issuers = declared_issuers(info)
         if issuers is None or issuer in issuers:
             return issuer
         if not issuer and len(issuers) == 1:
             return issuers[0]
         raise ValueError(f"must name one of the issuers: {', '.join(issuers) or 'none is declared'}")
 
-    @field_validator("vaults")
-    @classmethod
-    def _names_vaults(cls, vaults: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
-        known = declared(info, "vaults")
-        if known is not None and (unknown := [name for name in vaults if name not in known]):
-            raise ValueError(f"there is no [vaults.{shorten(unknown[0])}]{suggest(unknown[0], known)}")
-        return vaults
-
     @model_validator(mode="after")
-    def _names_what_its_scopes_apply_to(self) -> Self:
-        if not self.vaults and set(self.scopes).intersection(VAULT_SCOPES):
-            raise ValueError('its vault scopes apply to nothing; add vaults = ["NAME"]')
-        if not self.calendar and set(self.scopes).intersection(CALENDAR_SCOPES):
-            raise ValueError(
-                'its calendar scopes apply to nothing; add calendar = { id = "NAME", start = ..., end = ... }'
-            )
+    def _names_what_its_scopes_apply_to(self, info: ValidationInfo) -> Self:
+        for manifest in info.context["manifests"] if info.context else ():
+            if manifest.grant:
+                part = self.part(manifest.grant, info.context)
+                if set(self.scopes).intersection(manifest.scopes):
+                    part.check_applies()
         return self
 
     @model_validator(mode="after")
@@ -95,9 +80,6 @@ class Grant(Section):
         if [self.everyone, bool(self.agent), bool(self.subject or self.group or self.client)].count(True) != 1:
             raise ValueError("give subject, group or client, or else everyone = true, or else agent alone")
         return self
-
-    def covers_secret(self, vault: str, name: str) -> bool:
-        return vault in self.vaults and (self.secrets is None or any(name_matches(one, name) for one in self.secrets))
 
     def matches(self, issuer: str, subject: str, client: str | None, groups: Collection[str]) -> bool:
         return (

@@ -1,11 +1,12 @@
 """Whose tokens are accepted."""
 
 import json
+from collections.abc import Mapping
 from typing import Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from wicketgate.config.base import Section, Text, Url
+from wicketgate.config.base import Section, Text, Url, declared
 
 POOL = "cognito"
 
@@ -64,3 +65,11 @@ class Cognito(Section):
         "entries that Cognito's own document lacks.",
     )
     callback_urls: tuple[Text, ...] = Field((), description="Redirect URIs beyond those of the well-known clients.")
+
+
+def declared_issuers(info: ValidationInfo) -> list[str] | None:
+    """With the pool, unless it is turned off."""
+    if (own := declared(info, "issuers")) is None:
+        return None
+    pool = info.context and info.context["document"].get(POOL)
+    return own if isinstance(pool, Mapping) and pool.get("enabled") is False else [*own, POOL]

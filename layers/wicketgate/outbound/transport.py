@@ -83,8 +83,8 @@ class SocketTransport:
     def _connect(self, request: Request) -> HTTPConnection:
         destination = request.destination
         try:
-            patience = max(0.01, min(_CONNECT_SECONDS, request.deadline.remaining))
-            stream = socket.create_connection((destination.address, destination.port), patience)
+            seconds = max(0.01, min(_CONNECT_SECONDS, request.deadline.remaining))
+            stream = socket.create_connection((destination.address, destination.port), seconds)
             stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if destination.secure:
                 stream.settimeout(max(0.01, min(_CONNECT_SECONDS, request.deadline.remaining)))

@@ -1,5 +1,6 @@
 """A family that exists only in the tests, whose tools change something."""
 
-from wicketgate.registry import CLAIM_KEYS, Function
+from wicketgate.door import CLAIM_KEYS
+from wicketgate.manifest import Manifest
 
-LEDGER = Function("ledger", __name__, "Tests only", access=(CLAIM_KEYS,))
+LEDGER = Manifest("ledger", __name__, "Tests only", scopes=(), access=(CLAIM_KEYS,))

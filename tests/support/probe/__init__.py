@@ -1,5 +1,5 @@
 """A family that exists only in the tests, for behaviour that every family shares."""
 
-from wicketgate.registry import Function
+from wicketgate.manifest import Manifest
 
-PROBE = Function("probe", __name__, "Tests only")
+PROBE = Manifest("probe", __name__, "Tests only", scopes=())

@@ -1,0 +1,33 @@
+"""What the family needs, and what it adds to the door."""
+
+from wicketgate.door import CLAIM_KEYS, EDIT, READ_AND_WRITE
+from wicketgate.manifest import Access, Manifest, Probe, Secret, Table
+from wicketgate_calendar.config import CalendarConfig, CalendarGrantPart
+
+CALENDAR_SCOPES = ("calendar:read", "calendar:create", "calendar:invite")
+
+MANIFEST = Manifest(
+    "calendar",
+    "wicketgate_calendar",
+    "Calendars in DynamoDB or on CalDAV servers",
+    enabled_by="calendars",
+    scopes=CALENDAR_SCOPES,
+    sections=CalendarConfig,
+    grant=CalendarGrantPart,
+    resources=(
+        Table("events", "The events of calendars that have no CalDAV server"),
+        Secret("calendar_logins", "The logins of CalDAV calendars"),
+    ),
+    access=(
+        Access("events", READ_AND_WRITE),
+        Access("calendar_logins", ("secretsmanager:GetSecretValue",)),
+        CLAIM_KEYS,
+    ),
+    operator_access=(
+        Access("events", EDIT),
+        # One secret holds every calendar's login, so storing one means reading the rest.
+        Access("calendar_logins", ("secretsmanager:GetSecretValue", "secretsmanager:PutSecretValue")),
+    ),
+    joins_vpc=True,
+    probe=Probe("calendar_list"),
+)

@@ -1,0 +1,63 @@
+"""What the family needs, and what it adds to the door."""
+
+from wicketgate.config import Config
+from wicketgate.door import ASK_PEOPLE, CLAIM_KEYS, EDIT, OPEN_TYPED_VALUES, READ_AND_WRITE, WRITE_AUDIT
+from wicketgate.manifest import Access, Alarm, Function, Key, Manifest, OutsideSecrets, Probe, Sandbox, Table
+from wicketgate_vault.config import VaultConfig, VaultGrant
+
+VAULT_SCOPES = (
+    *("secrets:read", "secrets:create", "secrets:update", "secrets:delete", "secrets:reveal"),
+    *("agent:lease:acquire", "agent:exec:run", "agent:exec:http_proxy"),
+)
+BREAK_GLASS = "BreakGlass"
+_USE_THE_KEY = Access("vault_key", ("kms:Decrypt", "kms:GenerateDataKey"))
+
+RUNNER = Function(
+    "runner",
+    "wicketgate_vault.runner",
+    "Runs declared commands, under a role that may do nothing",
+    kind="worker",
+    enabled_by="commands",
+    sandbox=Sandbox(section="commands", programs_from="runner.folder", layers_from="runner.layers"),
+)
+
+
+def _links(config: Config) -> list[OutsideSecrets]:
+    vaults = config.part(VaultConfig).vaults.values()
+    return [OutsideSecrets(vault.links, vault.link_keys) for vault in vaults if vault.links]
+
+
+MANIFEST = Manifest(
+    "vault",
+    "wicketgate_vault",
+    "Secrets that agents use without seeing them",
+    enabled_by="vaults",
+    scopes=VAULT_SCOPES,
+    sections=VaultConfig,
+    grant=VaultGrant,
+    resources=(
+        Table(
+            "secrets",
+            "The vaults' encrypted secrets, wrapped keys and leases",
+            adopted_with=("vault_key",),
+            expiry_attribute="expiration",
+        ),
+        Key("vault_key", "Wraps the key of each vault"),
+    ),
+    workers=(RUNNER,),
+    access=(
+        Access("secrets", READ_AND_WRITE),
+        _USE_THE_KEY,
+        *ASK_PEOPLE,
+        OPEN_TYPED_VALUES,
+        Access(RUNNER.name, ("lambda:InvokeFunction",)),
+        WRITE_AUDIT,
+        CLAIM_KEYS,
+    ),
+    outside_secrets=_links,
+    other_services=("secretsmanager",),
+    operator_access=(Access("secrets", EDIT), _USE_THE_KEY),
+    joins_vpc=True,
+    alarms=lambda config: [Alarm("BreakGlass", BREAK_GLASS, "A secret's value was revealed to an agent.")],
+    probe=Probe("vault_status"),
+)

@@ -1,0 +1,48 @@
+"""What a stack says about itself in its template's metadata, so that operator commands need no local files."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from wicketgate.config import Config
+from wicketgate.config.issuers import POOL
+from wicketgate.settings import deployment_document
+
+METADATA_KEY = "Wicketgate"
+VERSION = 1
+POOL_ID = "pool_id"
+"""An entry of `Settings.resources` that only operator commands get."""
+CONSOLE_CALLBACK = "console_callback"
+"""An output: the redirect URI to register at an issuer of the operator's own."""
+
+
+def logical_name(resource: str) -> str:
+    """A name from a manifest as CloudFormation spells it, in construct IDs and outputs."""
+    return resource.title().replace("_", "")
+
+
+def console_uses_pool(config: Config) -> bool:
+    return config.has_console and config.console.issuer == POOL
+
+
+def pool_groups(config: Config) -> list[str]:
+    """The stack makes exactly the groups that a grant names, and that of the console's approvers."""
+    granted = [grant.group for grant in config.grants if grant.issuer == POOL]
+    approvers = config.console.group if console_uses_pool(config) else None
+    return sorted({group for group in (*granted, approvers) if group})
+
+
+def write_metadata(config: Config, resources: Iterable[str], prefix: str = "") -> dict[str, Any]:
+    """`prefix` begins the name of each output."""
+    # As JSON text the config is all ASCII. CloudFormation hands other characters back as question marks.
+    return {
+        "version": VERSION,
+        "deployment": deployment_document(config),
+        "resources": sorted(resources),
+        "prefix": prefix,
+    }
+
+
+def read_metadata(metadata: Mapping[str, Any], outputs: Mapping[str, str]) -> tuple[Config, dict[str, str]]:
+    config = Config.parse(json.loads(metadata["deployment"])["config"])
+    return config, {name: outputs[metadata["prefix"] + logical_name(name)] for name in metadata["resources"]}
