@@ -25,7 +25,7 @@ def ask(
         requester=call.caller.id,
         client=call.caller.client,
         vault=vault,
-        secret=existing(secret) if secret else None,
+        secret=Existing.of(secret) if secret else None,
         draft=draft,
         reason=reason,
         created=now,
@@ -55,11 +55,6 @@ def ask(
 
 def request_of(case: Case) -> VaultRequest:
     return VaultRequest.model_validate_json(case.text)
-
-
-def existing(secret: Secret) -> Existing:
-    source_version = secret.source.version_id if secret.source else None
-    return Existing(id=secret.id, name=secret.metadata.name, version=secret.version, source_version=source_version)
 
 
 def _topic(request: VaultRequest) -> tuple[object, ...]:

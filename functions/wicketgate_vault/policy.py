@@ -53,6 +53,15 @@ def _check_basic_user(user: str) -> str:
     return user
 
 
+def _spelt(settings: BaseModel) -> str:
+    def spelt(value: Any) -> str:
+        if isinstance(value, dict):
+            return " ".join(f"{name}={level}" for name, level in value.items())
+        return " ".join(value) if isinstance(value, tuple) else str(value)
+
+    return ", ".join(f"{name} {spelt(value)}" for name, value in settings if value)
+
+
 _HeaderName = Annotated[str, StringConstraints(to_lower=True, pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 _FORMS = ("template", "basic_user", "in_query", "in_path", "sigv4")
 
@@ -111,6 +120,11 @@ class Policy(BaseModel):
         """Whether an agent may put its handle in a header, besides naming it as `credential`."""
         return not (self.in_query or self.in_path or self.exchange or self.sigv4)
 
+    @property
+    def has_fixed_form(self) -> bool:
+        """If not, a handle may also stand alone, after a well-known scheme, or in a plain Basic pair."""
+        return self.template is not None or self.basic_user is not None
+
     def header_template(self, header: str) -> str:
         return self.template or (f"Bearer {SLOT}" if header == "authorization" else SLOT)
 
@@ -118,10 +132,9 @@ class Policy(BaseModel):
     def form(self) -> str:
         """How the vault sends it, for a person to read."""
         if self.sigv4:
-            operations = f", for {','.join(self.sigv4.actions)}" if self.sigv4.actions else ""
-            return f"a signature for {self.sigv4.service} in {self.sigv4.region}{operations}"
+            return f"an AWS signature ({_spelt(self.sigv4)})"
         if self.exchange:
-            return f"{self._place.replace(SLOT, 'TOKEN')}, from {self.exchange.token_url} by {self.exchange.kind}"
+            return f"{self._place.replace(SLOT, 'TOKEN')} ({_spelt(self.exchange)})"
         return self._place.replace(SLOT, "VALUE")
 
     @property

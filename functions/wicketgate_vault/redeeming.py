@@ -14,11 +14,9 @@ from wicketgate_vault.manifest import BREAK_GLASS
 from wicketgate_vault.requests import Action, Draft, VaultRequest
 from wicketgate_vault.results import Outcome
 from wicketgate_vault.service import Service
-from wicketgate_vault.store.secrets import NameTaken, Secret
+from wicketgate_vault.store.secrets import Secret
 
 logger = logging.getLogger(__name__)
-
-_NAME_ROOM = 220
 
 
 def described(secret: Secret) -> Outcome:
@@ -54,7 +52,7 @@ def carry_out(service: Service, call: Call, case: Case) -> Outcome:
     request = asking.request_of(case)
     secret = allowed_secret(service, call, request)
     # The person saw the name and the vault as the request gives them, and a table writer could have changed those.
-    if secret and (asking.existing(secret), secret.vault) != (request.secret, request.vault):
+    if secret and not (secret.vault == request.vault and request.secret and request.secret.is_still(secret)):
         raise ToolError("APPROVAL_INVALID", "The secret has changed since you asked. Cancel the request and ask again.")
     decision = asking.approval_of(service, call, case)
     if decision is None:
@@ -99,13 +97,10 @@ def _store(
     else:
         value = storing.generate(draft)
     # Stored first, so that a typed value is never lost. The write's condition is what makes the approval single-use.
-    new_id = derived_id("sec", request.token)
-    try:
-        stored = storing.store(service, call, request.vault, current or new_id, draft, value, None)
-    except NameTaken:
-        # The name was free when the person was asked. No grant can have foreseen this one, so nobody gains by it.
-        draft = draft.model_copy(update={"name": f"{draft.name[:_NAME_ROOM]} ({new_id})"})
-        stored = storing.store(service, call, request.vault, new_id, draft, value, None)
+    # If the name has been taken meanwhile, that is the error, and the value goes on waiting.
+    stored = storing.store(
+        service, call, request.vault, current or derived_id("sec", request.token), draft, value, None
+    )
     with suppress(Exception):
         service.approvals.close(case, "used")
     return stored

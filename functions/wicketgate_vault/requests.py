@@ -7,6 +7,7 @@ from wicketgate.approvals.requests import Description, Panel, Request, Row, Valu
 from wicketgate.config.base import Section
 from wicketgate_vault.policy import Policy
 from wicketgate_vault.store.names import spelt_out
+from wicketgate_vault.store.secrets import Secret
 
 Action = Literal["enter_secret", "overwrite_secret", "delete_secret", "break_glass_reveal"]
 
@@ -15,8 +16,7 @@ _ALL_ELSE_STAYS = "Its name, description, tags and policy stay as they are, exce
 _ACTIONS = {
     "enter_secret": (
         "An agent asks you for a secret",
-        "What you type is stored in the vault. The agent gets a handle with which to use it, within the policy below. "
-        "If its name is taken in the meantime, its ID is added to the name.",
+        "What you type is stored in the vault. The agent gets a handle with which to use it, within the policy below.",
         "Encrypt and store",
     ),
     "overwrite_secret": (
@@ -62,6 +62,22 @@ class Existing(Section):
     version: int
     source_version: str | None = None
     """Of a link. With `version`, it makes up the edition that was asked about."""
+    generation: int | None = None
+    """So that an approval does not outlive an emergency stop. Format 1 has none."""
+
+    @classmethod
+    def of(cls, secret: Secret) -> "Existing":
+        return cls(
+            id=secret.id,
+            name=secret.metadata.name,
+            version=secret.version,
+            source_version=secret.source.version_id if secret.source else None,
+            generation=secret.metadata.generation,
+        )
+
+    def is_still(self, secret: Secret) -> bool:
+        now = Existing.of(secret)
+        return self == (now.model_copy(update={"generation": None}) if self.generation is None else now)
 
 
 class VaultRequest(Request):

@@ -75,7 +75,7 @@ def run(service: Service, call: Call, arguments: Run) -> Ran:
             raise ToolError(
                 "OUTCOME_UNKNOWN", "The runner gave no answer. Check the command's effect before you repeat it."
             ) from None
-        reply = {"refused": "The runner is busy or out of granted. Try again."}
+        reply = {"refused": "The runner is busy or out of reach. Try again."}
     if "refused" in reply:
         call.was_not_sent()
         raise ToolError("COMMAND_NOT_RUN", scrubber.scrub_text(reply["refused"]))

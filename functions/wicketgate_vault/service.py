@@ -28,9 +28,9 @@ HANDLE = re.compile(rf"\{{\{{vault:({_ID})\}}\}}|\A({_ID})\Z", re.IGNORECASE | r
 MOST_SECRETS_A_CALL = 10
 _MOST_NAMESAKES_SHOWN = 10
 # These never come to a value, so a link's source is not read for them.
-_SCOPES_WITHOUT_SOURCE = ("secrets:read", "secrets:update")
+_SCOPES_WITHOUT_SOURCE = ("secrets:read", "secrets:update", "secrets:delete")
 # A lease or an approval is tied to a link's version, which must then be the latest.
-_SCOPES_THAT_PIN = ("agent:lease:acquire", "secrets:reveal", "secrets:delete")
+_SCOPES_THAT_PIN = ("agent:lease:acquire", "secrets:reveal")
 
 
 def handle_id(match: re.Match[str]) -> str:

@@ -125,7 +125,7 @@ class Call:
             "tool": self.tool,
             "arguments": self.arguments,
             "caller": vars(self.caller),
-            "grants": [grant.model_dump(mode="json", exclude_unset=True) for grant in self.rights.grants],
+            "grants": [grant.model_dump(mode="json") for grant in self.rights.grants],
             "tokenScopes": sorted(self.rights.token_scopes),
             "deadline": self.deadline.epoch,
             "correlationId": self.correlation_id,

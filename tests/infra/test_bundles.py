@@ -57,8 +57,8 @@ def run_alone(*arguments, **options):
 
 def lambda_environment(stack, function):
     names = [access.resource for access in function.access]
-    names += [POOL_ISSUER, POOL_CLIENT] if function is FRONT else []
-    names += [POOL_ISSUER, CONSOLE_CLIENT] if function is CONSOLE else []
+    names += [POOL_ISSUER, POOL_CLIENT] if function.name == FRONT.name else []
+    names += [POOL_ISSUER, CONSOLE_CLIENT] if function.name == CONSOLE.name else []
     resources = {name: value for name, value in stack.settings.resources.items() if name in names}
     variables = {variable_name(name): value for name, value in (resources | {PUBLIC_URL: EVENTS_URL}).items()}
     return os.environ | variables | {"AWS_ENDPOINT_URL": stack.aws_url, "AWS_ACCESS_KEY_ID": function.name}
@@ -102,7 +102,7 @@ def test_a_bundle_holds_its_own_package_and_only_the_front_has_the_catalogue(sta
 
         assert {path.name for path in bundle.iterdir()} == {function.package, DEPLOYMENT_FILE}
         assert function.sandbox or Config.parse(deployment["config"]).digest == stack.settings.config.digest
-        assert bool(deployment["catalogue"]) == (function is FRONT)
+        assert bool(deployment["catalogue"]) == (function.name == FRONT.name)
 
 
 def test_every_module_of_the_layer_has_bytecode_that_survives_zipping(layer):

@@ -198,7 +198,7 @@ def test_a_change_to_the_layer_alone_publishes_a_new_version(tmp_path):
     config, sealer = parse_config('deployment.snap_start = ["sealer"]'), next(f for f in ORDINARY if f.kind == "worker")
     stacks = {"One": "layer-1", "Same": "layer-1", "Changed": "layer-2"}
     for name, bundle in stacks.items():
-        shared = SharedCode(Stack(app, name), "Shared", architecture="x86_64", cache=ROOT / DEFAULT_CACHE)
+        shared = SharedCode(Stack(app, name), "Shared", config=Config.parse({}), cache=ROOT / DEFAULT_CACHE)
         shared.bundle = Path(bundle)
         GatewayFunction(Stack.of(shared), sealer, config=config, shared=shared)
 

@@ -65,8 +65,8 @@ def test_a_role_allows_what_the_registry_lists_and_its_own_log_and_nothing_else(
 @each(function for function in FUNCTIONS if not function.sandbox)
 def test_a_function_is_told_only_of_what_it_may_use(complete, entry):
     names = {PUBLIC_URL, *(access.resource for access in entry.access)}
-    names |= {POOL_ISSUER, POOL_CLIENT} if entry is FRONT else set()
-    names |= {POOL_ISSUER, CONSOLE_CLIENT} if entry is CONSOLE else set()
+    names |= {POOL_ISSUER, POOL_CLIENT} if entry.name == FRONT.name else set()
+    names |= {POOL_ISSUER, CONSOLE_CLIENT} if entry.name == CONSOLE.name else set()
     variables = complete.resource(entry.name)["Properties"]["Environment"]["Variables"]
 
     told = {name: text(value) for name, value in variables.items()}

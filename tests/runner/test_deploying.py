@@ -159,7 +159,7 @@ def test_the_operators_layers_reach_only_the_runner_and_cannot_replace_the_share
 
     arn = "arn:aws:lambda:us-east-1:111122223333:layer:tools:3"
     stack, config = Stack(app, "Layers"), parse_config(f'[runner]\nlayers = ["{arn}"]')
-    shared = SharedCode(stack, "Shared", architecture="x86_64", cache=DEFAULT_CACHE)
+    shared = SharedCode(stack, "Shared", config=Config.parse({}), cache=DEFAULT_CACHE)
     for entry in FUNCTIONS:
         if entry.kind == "worker":
             GatewayFunction(stack, entry, config=config, shared=shared)

@@ -110,6 +110,8 @@ def started_by(line):
         *("sh", "bash -e -o pipefail", "bash -s /opt/data", "sh /dev/stdin", "sh {text}", "bash --rcfile /opt/rc"),
         *("python3 -I", "python3 - /opt/data", "python3.13 -W ignore {text} /opt/data", "python3 -i /opt/a.py"),
         *("node -r /opt/hook.js {text}", "node --require={text} /opt/a.js", "perl -I /opt/lib", "ruby {text}"),
+        *("python3 -m code", "python3 -m cProfile -o /dev/null {text}", "node -e 1 -i", "node -e 1 -r {text}"),
+        *("perl -e 1 -d", "env -S 'A=1 bash'", "setsid -w bash", "xargs /bin/echo"),
         *("php -f {text}", "env A=1 python3", "env -S 'python3 -u' {text}", "timeout 5 /bin/sh", "busybox sh {text}"),
     ],
 )
@@ -121,8 +123,8 @@ def test_free_text_cannot_be_an_interpreters_script(line):
 @pytest.mark.parametrize(
     "line",
     [
-        *("cat", "grep sh {text}", "sh -ec cat", "sh -c 'cat $1' sh {text}", "bash -o pipefail /opt/a.sh -s"),
-        *("python3 -I /opt/a.py {text}", "python3 -m json.tool", "python3 /opt/a.py -", "node /opt/a.js"),
+        *("cat", "grep error {text}", "sh -ec cat", "sh -c 'cat $1' sh {text}", "bash -o pipefail /opt/a.sh -s"),
+        *("python3 -I /opt/a.py {text}", "node -e 1 -- {text}", "python3 /opt/a.py -", "node /opt/a.js"),
         *("perl -ne print {text}", "env python3 /opt/a.py", "timeout 5 /opt/report {text}"),
     ],
 )

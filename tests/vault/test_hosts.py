@@ -153,8 +153,10 @@ def test_no_request_shows_more_of_a_value_than_the_plain_one(vault, name):
         request = compose(random, f"http://{host.address}/items", placement.header, placement.template)
         kept = random.choice((RUN, 7, 12, 20, 30))
         outcomes = {"whole": attempt(vault, host, habit, request, secrets)}
-        # The agent can pad a URL, and the vault must show a success, so the design accepts a cut there.
-        is_accepted = placement.quoted_in == OF_THE_URL and habit.status == 200
+        # The vault must show a success. So it cannot help a host that reports one while it quotes a cut URL, or a cut
+        # credential that the policy lets the agent spell. The threat model names both.
+        may_be_respelt = "credential" not in request and name in ("default", "header")
+        is_accepted = habit.status == 200 and (placement.quoted_in == OF_THE_URL or may_be_respelt)
         if (start := outcomes["whole"].start) is not None and not is_accepted:
             outcomes["cut"] = attempt(vault, host, replace(habit, cut=start + kept), request, secrets)
         for kind, outcome in outcomes.items():
@@ -178,7 +180,7 @@ FOUND_BEFORE = {
         *("header", "werkzeug", Habit("headers", 400, cut=108, form="json")),
         {"credential": HANDLE, "method": "POST", "body": "x"},
     ),
-    "no scheme": ("default", "Starlette", Habit("scheme", 200, cut=20), in_header("{}")),
+    "no scheme": ("default", "Starlette", Habit("scheme", 400, cut=20), in_header("{}")),
     "a shorter scheme": ("template", "Node", Habit("header", 200, cut=12), in_header("Bot {}")),
     "a scheme that the host decodes": ("default", "Node", Habit("credential", 200), in_header("Basic {}")),
     "a header in place of Basic": ("basic", "werkzeug", Habit("credential", 200, cut=6), in_header("Bearer {}")),

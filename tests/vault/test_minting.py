@@ -156,8 +156,8 @@ def test_a_secret_that_mints_or_signs_never_travels_as_a_handle(agent, store, op
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (CLIENT[:2], "client_id: Field required"),
-        (("--github-app", "1", "--github-installation", "2"), "repositories: Field required"),
+        (CLIENT[:2], "give --oauth-client-id too"),
+        (("--github-app", "1", "--github-installation", "2"), "give --github-repository too"),
         (AWS, "does not fit its policy. The secret must be KEYID:SECRET"),
         ((*CLIENT, *AWS), "exclude each other"),
         ((*CLIENT, "--oauth-subject", "someone"), "subject: is not known"),

@@ -1,6 +1,5 @@
 """A name leads to one secret, and stays with it."""
 
-import json
 import secrets
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,7 +13,6 @@ from wicketgate.config import Config
 from wicketgate.deadline import Deadline
 from wicketgate.errors import OperatorError, ToolError
 from wicketgate.ids import new_id
-from wicketgate.tables import Table
 from wicketgate_cli.local.stack import LocalStack
 from wicketgate_vault.manifest import VAULT_SCOPES
 from wicketgate_vault.policy import Policy
@@ -187,37 +185,24 @@ def test_indexing_stops_before_the_deadline_and_is_finished_by_whoever_comes_nex
         assert list(pool.map(find, (0, 99, 199))) == [{ids[0], ids[200]}, {ids[99]}, {ids[199]}]
 
 
-def test_a_typed_value_whose_name_was_taken_meanwhile_is_kept_under_another(stack, agent, put, store):
+def test_a_typed_value_whose_name_was_taken_meanwhile_waits_until_it_is_free(stack, agent, put, store, wicketgate):
     asked = agent.call(PROMPT, name="contested")
     decide(stack, asked["url"], value="typed with care")
-    winner = put(name="contested")
-    stored = agent.call(CONFIRM, confirmationToken=asked["confirmationToken"])
-    assert stored["name"] == f"contested ({stored['id']})"
-    assert store.value(store.get("default", stored["id"])) == b"typed with care"
-    assert use(stack, agent, "contested") == winner.value
+    put(name="contested")
+    confirm = {"confirmationToken": asked["confirmationToken"]}
+    assert agent.error("vault_confirm_action", **confirm).startswith("NAME_TAKEN")
+    wicketgate("vault", "delete", "contested")
+    stored = store.get("default", agent.call("vault_confirm_action", **confirm)["id"])
+    assert (stored.metadata.name, store.value(stored)) == ("contested", b"typed with care")
 
 
-@pytest.mark.parametrize("drafted_earlier", [False, True])
-@pytest.mark.parametrize("tool", [GENERATE, PROMPT])
-def test_an_approved_replacement_changes_only_the_value(stack, agent_in, put, store, tool, drafted_earlier):
-    secret, caller = put("--description", "Production", "--tag", "prod", "--method", "POST"), agent_in("updaters")
-    before, words = store.get("default", secret.id), {"name": "staging-db", "description": "Scratch", "tags": ["x"]}
-    asked = caller.call(tool, secretId=secret.id, **words)
-    token = asked["confirmationToken"]
-    if drafted_earlier:
-        table = Table(stack.clients, stack.settings.resources["approvals"])
-        item = table.get(token[:13], token)
-        request = json.loads(item["body"])
-        request["draft"] |= words
-        table.write(table.putting(item | {"body": json.dumps(request)}))
-    page = Visit(asked["url"]).page.text
-    assert secret.name in page and "staging-db" not in page and "Scratch" not in page
-    decide(stack, asked["url"], value="typed" if tool == PROMPT else None)
-    assert caller.call(CONFIRM, confirmationToken=token)["name"] == secret.name
-    after = store.get("default", secret.id)
-    assert after.metadata == before.metadata.model_copy(update={"generation": 1})
-    assert store.value(after) != store.value(before)
-    assert use(stack, caller, secret.handle).startswith("NOT_FOUND")
+def test_an_approval_does_not_outlive_an_emergency_stop(stack, agent, put, wicketgate):
+    secret = put()
+    asked = agent.call("vault_delete_secret", secretId=secret.id)
+    decide(stack, asked["url"])
+    for command in ("disable", "enable"):
+        wicketgate("vault", command, secret.name)
+    assert "has changed" in agent.error("vault_confirm_action", confirmationToken=asked["confirmationToken"])
 
 
 def test_an_agent_replaces_its_own_secret_without_naming_it(agent, store):

@@ -100,6 +100,8 @@ def test_the_template_that_a_refusal_names_allows_the_request(stack, agent, put,
     wicketgate("vault", "policy", secret.id, "--template", "Token token={}")
     agent.call(PROXY, url=URL, headers=headers)
     assert stack.internet.sent[0].headers["authorization"] == f"Token token={secret.value}"
+    for other in ({"headers": secret.bearer}, {"basicAuth": {"username": "ci", "password": secret.handle}}):
+        assert agent.error(PROXY, url=URL, **other).startswith("POLICY_DENIED")
 
 
 @pytest.mark.parametrize(
@@ -158,6 +160,7 @@ def test_a_call_has_a_credential_or_handles_and_never_both(stack, agent, put, se
         ({"headers": {"Authorization": "Bearer mine"}}, "leave out the header authorization"),
     ):
         assert cause in agent.error(PROXY, url=URL, credential=keyed.name, **more)
+    assert "leave out" in agent.error(PROXY, url=URL, headers={"X-Key": keyed.handle, "Authorization": "Bearer mine"})
     assert stack.internet.sent == []
 
 

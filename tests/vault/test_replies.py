@@ -122,6 +122,37 @@ def test_a_copy_of_the_headers_that_is_cut_inside_the_value_is_withheld(stack, a
     assert shown(lambda before, value, after: before + value + after).count(f"[REDACTED:{secret.id}]") == 2
 
 
+def test_a_copy_of_the_headers_must_hold_every_value_whole(stack, agent, put):
+    first, second = put("--header", "Api-Key"), put("--header", "Zotero-Key")
+
+    def respond(request):
+        lines = sorted(f"{name.upper().replace('-', '_')} is {text}" for name, text in request.headers.items())
+        assert "WICKETGATE" in lines[0] and "WICKETGATE" in lines[-1]
+        return Response(200, "OK", [], "\n".join(lines).replace(second.value[-3:], "...").encode())
+
+    stack.internet.respond = respond
+    assert agent.call(PROXY, url=URL, headers={"Api-Key": first.handle, "Zotero-Key": second.handle})["body"] == ""
+
+
+@pytest.mark.parametrize(
+    ("options", "value", "status", "echo"),
+    [
+        ((), "Bearer 9f86d081884c7d659a2feaa0", 403, "bad credential Bearer 9f86d081884c..."),
+        ((), "abcdefghijklmn659a2feaa0", 200, '{"error": "bad credential Bearer abcdefghijkl"}'),
+        ((), "$f86d081884c7d659a2feaa0", 200, "bad credential Bearer $f86d081884c..."),
+        (("--header", "X-Api-Key"), "9f86d081884c7d659a2feaa0", 403, "Invalid X-Api-Key '9f86d081884c...'"),
+        (("--in-query", "key"), "9f86d081884c7d659a2feaa0", 200, "/v1?key=9f86d081884c"),
+    ],
+)
+def test_a_cut_value_that_the_host_labels_is_not_shown(ask, put, options, value, status, echo):
+    assert value[-20:-12] not in str(ask(echo, status=status, sent={"credential": put(*options, value=value).name}))
+
+
+def test_a_charset_that_does_not_exist_is_read_as_utf_8(ask):
+    for parameter in ("charset=utf8mb4", 'charset=""', "charset*=a%00''b"):
+        assert ask("é", [("Content-Type", f"text/plain; {parameter}")])["body"] == "é"
+
+
 def test_ordinary_replies_that_mention_headers_are_left_alone(ask):
     for status, body in (
         (200, {"authorization": None, "kinds": ["authorization", "billing"], "title": "Authorization: fix the login"}),

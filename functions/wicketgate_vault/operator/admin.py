@@ -193,7 +193,9 @@ class VaultAdmin:
         if link := earlier.metadata.link:
             self._check_link(link)
         metadata = secret.metadata.model_copy(update={"link": link})
-        return lambda: self.store.replace(secret, metadata, self.store.value(earlier))
+        value = self.store.value(earlier)
+        check_fit(metadata.name, metadata.policy, value)
+        return lambda: self.store.replace(secret, metadata, value)
 
     def _check_link(self, link: Link) -> None:
         if objection := objection_to(self._target.settings, self.vault, link.arn):

@@ -73,7 +73,8 @@ def _store(target: Target, admin: "VaultAdmin", command: str, write: Callable[[]
     with target.recorded(command, f"vault:{admin.vault}") as touched:
         secret = write()
         touched += secret.targets
-    typer.echo(f"{_name(secret)} is at version {secret.version}. {_details(secret)}", err=True)
+    state = " It is still disabled; `vault enable` ends that." * (secret.metadata.state == "disabled")
+    typer.echo(f"{_name(secret)} is at version {secret.version}.{state} {_details(secret)}", err=True)
     typer.echo(secret.handle)
 
 
@@ -148,7 +149,7 @@ def change_policy(
     admin = _admin(target, vault)
     secret = admin.existing(name)
     metadata = admin.metadata(name, secret, policy)
-    if metadata.policy != secret.metadata.policy:
+    if metadata != secret.metadata:
         with target.recorded("vault-policy", *secret.targets) as touched:
             touched += admin.change_policy(secret, metadata).targets
     typer.echo(summary(metadata.policy))

@@ -105,7 +105,10 @@ class Import:
         groups = {
             "New": list(self.new),
             "Unchanged": list(self.unchanged),
-            "Replacing": [f"{name} (for {_hosts(wanted.metadata)})" for name, (_, wanted) in self.replaced.items()],
+            "Replacing": [
+                f"{name} (was for {_hosts(old.metadata)}, will be for {_hosts(wanted.metadata)})"
+                for name, (old, wanted) in self.replaced.items()
+            ],
             "Clashing": list(self.clashes),
             "Left out": self.unselected,
             "Left out, because they are empty": self.empty,

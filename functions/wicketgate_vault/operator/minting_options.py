@@ -62,13 +62,23 @@ def minting_changes(
     aws = _given(service=service, region=aws_region, actions=actions, amz_headers=amz_headers)
     if sum(map(bool, (oauth, github, aws))) > 1:
         raise OperatorError("The --oauth, --github and --aws options exclude each other. Give one kind.")
+    if EMPTY in (token_url, app_id, service):
+        return {"sigv4" if aws else "exchange": None}
     if aws:
-        return {"sigv4": None if service == EMPTY else aws}
-    if EMPTY in (token_url, app_id):
-        return {"exchange": None}
-    if oauth or github:
-        return {"exchange": {"kind": "client_credentials" if oauth else "github_app"} | oauth | github}
+        _require({"--aws-service": service, "--aws-region": aws_region})
+        return {"sigv4": aws}
+    if github:
+        _require({"--github-app": app_id, "--github-installation": installation, "--github-repository": repositories})
+        return {"exchange": {"kind": "github_app"} | github}
+    if oauth:
+        _require({"--oauth-token-url": token_url, "--oauth-client-id": client_id or grant == "jwt-bearer"})
+        return {"exchange": {"kind": "client_credentials"} | oauth}
     return {}
+
+
+def _require(options: dict[str, object]) -> None:
+    if missing := [flag for flag, value in options.items() if not value]:
+        raise OperatorError(f"These options are set as a whole, so give {' and '.join(missing)} too.")
 
 
 def _given(**fields: Any) -> dict[str, Any]:

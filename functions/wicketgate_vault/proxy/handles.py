@@ -43,25 +43,27 @@ def in_header(header: str, text: str, secrets: dict[str, Secret]) -> InHeader | 
     before, after = text[: matches[0].start()], text[matches[0].end() :]
     _check_header(secret, header)
     template = f"{before}{SLOT}{after}"
+    policy = secret.metadata.policy
     is_usual = not after and (not before or SCHEME.fullmatch(before))
-    if not is_usual and template != secret.metadata.policy.template:
-        raise _denied(secret, "other text around its handle", f"--template {_quoted(template)}")
+    if template != policy.template and (policy.has_fixed_form or not is_usual):
+        raise _denied(secret, "that text around its handle", f"--template {_quoted(template)}")
     return InHeader(secret, header, template)
 
 
 def in_basic(basic: BasicAuth, secrets: dict[str, Secret]) -> InBasic:
-    placed = InBasic(_half(basic.username, secrets), _half(basic.password, secrets))
+    halves = _half(basic.username, secrets), _half(basic.password, secrets)
+    placed = InBasic(*halves)
     if not placed.secrets:
         raise invalid("basicAuth must hold a handle as its username or password")
     for secret in placed.secrets:
         _check_header(secret, "authorization")
-        fixed = secret.metadata.policy.basic_user
-        if isinstance(placed.username, str):
-            is_allowed = placed.username == fixed if fixed is not None else _PLAIN_WORD.fullmatch(placed.username)
-            if not is_allowed:
-                raise _denied(secret, "that user name", f"--basic-user {_quoted(placed.username)}")
-        elif isinstance(placed.password, str) and not _PLAIN_WORD.fullmatch(placed.password):
-            raise invalid("beside a handle, the password in basicAuth must be empty or one plain word")
+        policy, user = secret.metadata.policy, placed.username if isinstance(placed.username, str) else SLOT
+        if policy.has_fixed_form:
+            is_allowed = user == policy.basic_user and (user != SLOT or placed.password == "")
+        else:
+            is_allowed = all(_PLAIN_WORD.fullmatch(half) for half in halves if isinstance(half, str))
+        if not is_allowed:
+            raise _denied(secret, "that text beside its handle", f"--basic-user {_quoted(user)}")
     return placed
 
 

@@ -5,17 +5,18 @@ from collections.abc import Collection, Iterator, Sequence
 
 from wicketgate.scrubbing import Scrubber
 from wicketgate_vault.policy import Policy
-from wicketgate_vault.proxy.handles import SCHEME
 from wicketgate_vault.proxy.issued import Span, issued_spans, masked
 from wicketgate_vault.proxy.placing import Placed
 
 _QUOTE = r"(?:\\*+[\"']|&#?\w{2,6};)"
 # What lies between a header's name and its value: as JSON and Python write it, or as Node, Go and plain HTTP do.
-_SEPARATOR = rf"(?:{_QUOTE}\s?(?:[:,]|=>|=&gt;)\s?\[?b?{_QUOTE}|\s?[:=]\s?(?:\[(?!REDACTED))?+{_QUOTE}?+)"
+_SEPARATOR = rf"(?:{_QUOTE}\s?(?::|=>|=&gt;)\s?\[?b?{_QUOTE}|\s?[:=] *+(?:\[(?!REDACTED))?+{_QUOTE}?+)"
 _WORD = re.compile(r"(?:\\[^\"]|[^\s\"\\])++")
 # A value that the scrubber found whole keeps its own mask, which names the secret.
 _FOUND_WHOLE = re.compile(r"\[REDACTED:\w+\](?![^\s\"'\\\]&<>,;)}])")
-_PROSE_OR_CODE = re.compile(r"[A-Za-z][a-z]{0,14}[.,;:!?)]*(?![^\s\"\\])|[$<{%]")
+_PROSE_OR_CODE = re.compile(
+    r"(?:[A-Za-z][a-z]{0,14}|\$[A-Z_]+|\$?\{+[\w.]+\}+|<[\w-]+>|%s)[`')]?[.,;:!?]?(?![^\s\"\\])"
+)
 # Anything shorter would turn up in ordinary text.
 _SHORTEST_LEAD_IN = 4
 
@@ -30,7 +31,9 @@ class Masker:
         self.extra_headers = _common_to_all([policy.reply_headers for policy in policies])
         self._readable = _common_to_all([policy.reply_fields for policy in policies])
         labels = [_after_header(name, lead_in) for name, lead_in in placed.carriers.items()]
-        labels += [rf"[?&]{re.escape(placed.parameter)}="] if placed.parameter else []
+        self._parameter = placed.parameter and re.compile(
+            rf"[?&]{re.escape(placed.parameter)}=(?!\[REDACTED)([\w.~%-]+)"
+        )
         self._labels = [re.compile(label, re.IGNORECASE) for label in labels]
         self._lead_ins = [
             re.compile(rf"(?<![A-Za-z0-9]){_loosely(text)}", re.IGNORECASE)
@@ -41,6 +44,7 @@ class Masker:
     def mask(self, scrubbed: str, *, is_error: bool, also_readable: Collection[str] = ()) -> str:
         """For text that has been through the scrubber. In a success, a word after "Bearer" may just be prose."""
         spans = [span for label in self._labels for span in _words_after(label, scrubbed)]
+        spans += [found.span(1) for found in self._parameter.finditer(scrubbed)] if self._parameter else []
         for start, end in (span for lead_in in self._lead_ins for span in _words_after(lead_in, scrubbed)):
             if is_error or not _PROSE_OR_CODE.match(scrubbed, start):
                 spans.append((start, end))
@@ -71,8 +75,7 @@ def _common_to_all(lists: Sequence[Sequence[str]]) -> set[str]:
 
 def _after_header(name: str, lead_in: str) -> str:
     spelt = "[-_]".join(map(re.escape, re.split("[-_]", name)))
-    # A value that is sent alone may have been stored with a scheme.
-    return rf"(?<![A-Za-z0-9]){spelt}{_SEPARATOR}{_loosely(lead_in) or f'(?:{SCHEME.pattern})?+'}"
+    return rf"(?<![A-Za-z0-9]){spelt}{_SEPARATOR}{_loosely(lead_in)}"
 
 
 def _loosely(text: str) -> str:

@@ -60,6 +60,8 @@ def _with_secrets(service: Service, call: Call, request: AgentRequest, arguments
         raise invalid("name a secret as credential; this is no general proxy")
     for secret in secrets.values():
         _check_destination(secret, request)
+    if not HANDLE.search(request.headers.get("authorization", "")):
+        _refuse_own_login(request, "authorization")
     in_headers = (in_header(name, text, secrets) for name, text in request.headers.items())
     placements: list[Placement] = [*filter(None, in_headers), *([in_basic(basic, secrets)] if basic else [])]
     return Permitted(request, list(secrets.values()), placements)
@@ -84,10 +86,14 @@ def _check_place_is_free(secret: Secret, request: AgentRequest) -> None:
         sigv4.check_request(policy.sigv4, request.method, request.url, request.headers, request.body)
     if not policy.headers:
         raise _denied(secret, "in any header", ())
-    # With a login of its own, an agent could have the host file the request, value and all, under its own account.
     for header in ("authorization", policy.headers[0]):
-        if request.has_header(header):
-            raise invalid(f"the vault signs the request in itself, so leave out the header {header}")
+        _refuse_own_login(request, header)
+
+
+def _refuse_own_login(request: AgentRequest, header: str) -> None:
+    """With one, an agent could have the host file the request, value and all, under its own account."""
+    if request.has_header(header):
+        raise invalid(f"the vault signs the request in itself, so leave out the header {header}")
 
 
 def _denied(secret: Secret, what: str, choices: tuple[str, ...]) -> ToolError:

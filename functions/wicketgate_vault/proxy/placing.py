@@ -48,7 +48,7 @@ class Placed:
 
     @property
     def headers(self) -> dict[str, str]:
-        own = {"a-wicketgate": self.bookends[0], **self.credential_headers, "z-wicketgate": self.bookends[1]}
+        own = {"aaa-wicketgate": self.bookends[0], **self.credential_headers, "zzz-wicketgate": self.bookends[1]}
         # The length of a compressed echo would show how much of a guess is right.
         return (own if self.credential_headers else {}) | self._agents_headers | {"accept-encoding": "identity"}
 
@@ -107,7 +107,7 @@ def _in_agents_header(placed: Placed, placement: InHeader, value: str) -> None:
     policy = placement.secret.metadata.policy
     _set_header(placed, placement.header, placement.template, value)
     own = _own_template(policy, placement.header, value)
-    if policy.basic_user is not None or placement.template.lower() != own.lower():
+    if placement.template.lower() != own.lower():
         placed.is_in_agents_form = True
         if placement.template.lower() == _BASIC.lower() and not _is_encoded_pair(value):
             # A host would decode it, and could quote what it made of it.
@@ -118,11 +118,10 @@ def _in_agents_basic(placed: Placed, placement: InBasic, values: dict[str, str])
     username, password = (
         values[half.id] if isinstance(half, Secret) else half for half in (placement.username, placement.password)
     )
-    secret, pair = placement.secrets[-1], f"{username}:{password}"
+    pair = f"{username}:{password}"
     # The scrubber is not told of this pair. Were the agent's half masked too, it could be a guess at its neighbour.
     _set_header(placed, "authorization", _BASIC, _encoded(pair))
-    user = secret.metadata.policy.basic_user
-    if user is not None and pair == _basic_pair(user, values[secret.id]):
+    if all(secret.metadata.policy.has_fixed_form for secret in placement.secrets):
         return
     placed.is_in_agents_form = True
     known = f"{placement.username}:" if isinstance(placement.username, str) else ""
@@ -156,4 +155,5 @@ def _is_encoded_pair(value: str) -> bool:
 
 def _set_header(placed: Placed, header: str, template: str, value: str) -> None:
     placed.credential_headers[header] = template.replace(SLOT, value)
-    placed.carriers[header] = template.partition(SLOT)[0]
+    stored_scheme = SCHEME.match(value)
+    placed.carriers[header] = template.partition(SLOT)[0] + (stored_scheme[0] if stored_scheme else "")

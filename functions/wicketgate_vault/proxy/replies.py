@@ -12,7 +12,7 @@ from wicketgate_vault.proxy.bodies import read_body
 from wicketgate_vault.proxy.masking import Masker
 from wicketgate_vault.proxy.placing import Placed
 from wicketgate_vault.proxy.selecting import parse_json, select
-from wicketgate_vault.proxy.withholding import why_withheld
+from wicketgate_vault.proxy.withholding import reports_failure, why_withheld
 from wicketgate_vault.results import Proxied
 
 READ_BYTES = 1_048_576
@@ -46,10 +46,10 @@ def show(response: Response, placed: Placed, masker: Masker, arguments: Proxy) -
     if status < 300 and _is_slice_of_bytes(response):
         raise ToolError("UPSTREAM_ERROR", "The host answered with part of a document, which cannot be scrubbed.")
 
-    text = masker.mask(body.text, is_error=status >= 300)
+    text = masker.mask(body.text, is_error=reports_failure(response, body))
     is_plain = response.headers.get("content-encoding", "identity").lower() == "identity"
     was_left_out = arguments.method == "HEAD" or status == 304 or response.cut or body.notice is not None
-    seen_whole = is_plain and not was_left_out and not body.held_a_value and text == body.text
+    seen_whole = is_plain and not was_left_out and not body.found and text == body.text
     headers = _headers(response, masker, describe_body=seen_whole)
     kept_headers = dict(longest_prefix_within(headers.items(), _HEADER_BYTES))
     selected, about_selection = select(text, arguments.select) if text and arguments.select else (text, None)

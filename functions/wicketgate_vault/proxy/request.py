@@ -21,7 +21,7 @@ _URL = re.compile(
 # These would change where the request goes or what it does, or fetch a value in slices or an unreadable form.
 _RESERVED_HEADER = re.compile(
     r"host|forwarded|accept-(encoding|charset)|content-encoding|proxy-.*|(.*-)?range|.*override.*|x-(http-)?method"
-    r"|[az]-wicketgate|x-host|x-(forwarded|original|rewrite)-.*"
+    r"|(aaa|zzz)-wicketgate|x-host|x-(forwarded|original|rewrite)-.*"
 )
 _METHOD_PARAMETERS = {"_method", "$httpmethod", "x-http-method-override"}
 _JSON_TYPE = re.compile(r"\s*application/([\w.-]+\+)?json\s*(;\s*charset=\"?utf-8\"?\s*)?", re.IGNORECASE)

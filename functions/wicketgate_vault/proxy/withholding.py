@@ -7,24 +7,25 @@ from wicketgate_vault.proxy.selecting import parse_json
 
 
 def why_withheld(response: Response, body: Body, placed: Placed) -> str | None:
-    failed = response.status >= 300
-    if placed.is_in_url and failed:
+    if placed.is_in_url and response.status >= 300:
         return "This credential travels in the URL, which hosts quote in errors, so only a 2xx reply is shown."
-    if placed.is_in_agents_form and (failed or _reports_failure(body.text)):
+    if placed.is_in_agents_form and reports_failure(response, body):
         return (
             "A handle was sent in another form than its policy's, so errors are not shown: they may quote it. "
             "Use `credential` to see them. The operator sets its form with --template or --basic-user."
         )
     if response.status in (401, 407):
         return "The host refused the credential. Its words are not shown, as they may quote it."
-    if _quotes_part_of_the_headers(response, body, placed):
+    if _quotes_part_of_the_headers(response, body, placed) or _complains_of_a_bare_value(response, body, placed):
         return "The reply is not shown, because it quotes part of the request and may cut the credential short."
     return None
 
 
-def _reports_failure(text: str) -> bool:
+def reports_failure(response: Response, body: Body) -> bool:
     """GraphQL and some other APIs do so under the status 200."""
-    document = parse_json(text)
+    if response.status >= 300:
+        return True
+    document = parse_json(body.text)
     return isinstance(document, dict) and bool(
         document.get("error") or document.get("errors") or False in (document.get("ok"), document.get("success"))
     )
@@ -34,4 +35,15 @@ def _quotes_part_of_the_headers(response: Response, body: Body, placed: Placed) 
     opened, closed = (body.text.lower().count(bookend) for bookend in placed.bookends)
     in_reason = any(bookend in response.reason.lower() for bookend in placed.bookends)
     # With both bookends and no value, the middle may have been left out.
-    return in_reason or opened != closed or (opened > 0 and not body.held_a_value)
+    return in_reason or opened != closed or (opened > 0 and not _holds_every_value(body, placed))
+
+
+def _complains_of_a_bare_value(response: Response, body: Body, placed: Placed) -> bool:
+    """With no scheme before the value, nothing says where a quotation of it begins."""
+    text = body.text.lower().replace("_", "-")
+    is_named = any(name.replace("_", "-") in text for name, lead_in in placed.carriers.items() if not lead_in)
+    return is_named and reports_failure(response, body) and not _holds_every_value(body, placed)
+
+
+def _holds_every_value(body: Body, placed: Placed) -> bool:
+    return body.found >= {secret_id for secret_id, _ in placed.sensitive}

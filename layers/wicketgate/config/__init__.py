@@ -148,7 +148,7 @@ class Config(Extensible):
 
     def document(self, context: object = None) -> dict[str, Any]:
         """What `parse` makes the same config from."""
-        return self.model_dump(mode="json", exclude_unset=True, context=context)
+        return self.model_dump(mode="json", context=context)
 
     @property
     def digest(self) -> str:
