@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from wicketgate.codes import COMMON_CODES
 from wicketgate.config.composing import whole_model
 from wicketgate.families import own_manifests
 from wicketgate_infra.catalogue import build_catalogue
@@ -91,10 +92,21 @@ def _tools() -> Iterator[str]:
             yield "Result: " + ", ".join(f"`{name}`" for name in tool["outputSchema"]["properties"]) + "."
 
 
+def _errors() -> Iterator[str]:
+    yield from (NOTICE, "", "# Errors", "")
+    yield "A tool's error is text of the form `CODE: message`. The code is stable, and the message gives the details."
+    yield "Codes of the kinds `refusal` and `fault` count towards the [alarms](monitoring.md) of those names."
+    for heading, codes in (("Any tool", COMMON_CODES), *((family.name, family.codes) for family in own_manifests())):
+        if codes:
+            yield from ("", f"## {heading}", "", "| Code | Kind | Meaning |", "| --- | --- | --- |")
+            yield from (f"| `{code.name}` | {code.kind} | {code.meaning} |" for code in codes)
+
+
 def generated() -> dict[Path, str]:
     schema = whole_model(own_manifests()).model_json_schema()
     texts = {
         "docs/configuration.md": "\n".join(_configuration(schema)),
+        "docs/errors.md": "\n".join(_errors()),
         "docs/tools.md": "\n".join(_tools()),
         "schema/wicketgate.schema.json": json.dumps(schema, indent=1),
         "schema/catalogue.json": json.dumps(build_catalogue(own_manifests()), indent=1),

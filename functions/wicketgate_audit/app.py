@@ -2,7 +2,7 @@
 
 from wicketgate.audit.store import Store
 from wicketgate.clients import Clients
-from wicketgate.family import Family
+from wicketgate.pipeline import Family
 from wicketgate.settings import Settings
 from wicketgate_audit.reader import Reader
 from wicketgate_audit.tools import TOOLS

@@ -26,7 +26,7 @@ class LogArguments(Arguments):
     cursor: Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}")] | None = None
 
 
-@tool("vault_admin_audit_logs", "Read and verify the audit log", "admin:audit:read")
+@tool("vault_admin_audit_logs", "Read and verify the audit log", "admin:audit:read", read_only=True)
 def audit_logs(service: Reader, call: Call, arguments: LogArguments) -> Page:
     """List the newest matching audit events, oldest first. Filters match exactly. For older events, repeat the call
     with nextCursor as cursor. chainValid covers only verified.since to verified.until; set since to verify further

@@ -1,8 +1,8 @@
 """Assembles the family."""
 
 from wicketgate.clients import Clients
-from wicketgate.family import Family
 from wicketgate.idempotency_store import KeyStore
+from wicketgate.pipeline import Family
 from wicketgate.settings import Settings
 from wicketgate_calendar.service import Service
 from wicketgate_calendar.tools import TOOLS

@@ -1,5 +1,6 @@
 """What the family needs, and what it adds to the door."""
 
+from wicketgate.codes import Code
 from wicketgate.door import CLAIM_KEYS, EDIT, READ_AND_WRITE
 from wicketgate.manifest import Access, Manifest, Probe, Secret, Table
 from wicketgate_calendar.config import CalendarConfig, CalendarGrantPart
@@ -30,4 +31,21 @@ MANIFEST = Manifest(
     ),
     joins_vpc=True,
     probe=Probe("calendar_list"),
+    codes=(
+        Code("ETAG_MISMATCH", "mistake", "The event has changed since it was read. Read it again."),
+        Code("TOO_LARGE", "mistake", "There is too much to read or store in one call. Ask for less."),
+        Code(
+            "RANGE_NOT_ALLOWED", "refusal", "The time lies outside the grant. `calendar_list` shows the allowed dates."
+        ),
+        Code(
+            "ATTENDEE_NOT_ALLOWED",
+            "refusal",
+            "The grant does not list that address. `calendar_list` shows those that it does.",
+        ),
+        Code("SCHEDULING_UNVERIFIED", "refusal", "The server might send mail, which the operator has not allowed."),
+        Code(
+            "INCOMPLETE_READ", "upstream", "Some events cannot be read, so no time is called free. The log names them."
+        ),
+        Code("PROVIDER_ERROR", "upstream", "The calendar's server failed or refused. The message says how."),
+    ),
 )

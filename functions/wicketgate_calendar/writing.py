@@ -86,8 +86,7 @@ def invitable(service: Service, call: Call, arguments: Invite) -> Resource:
     return current
 
 
-def invite(service: Service, call: Call, arguments: Invite) -> Resource:
-    current = invitable(service, call, arguments)
+def invite(service: Service, call: Call, arguments: Invite, current: Resource) -> Resource:
     edited = ics.with_attendees(current.ics, arguments.attendees, secrets.token_hex(8))
     backend = service.backends[arguments.calendar_id]
     # Agents often drop the quotes. The server gets its own spelling back either way.

@@ -65,9 +65,12 @@ class _Match:
         return longest_prefix_within(self.rows[:_SAMPLE_ROWS], 20_000)
 
 
-def delete(kind: Kind, service: Service, call: Call, arguments: DeleteArguments) -> Deleted:
+def check_anchored(service: Service, call: Call, arguments: DeleteArguments) -> None:
     if arguments.filter is not None:
         require_anchor(arguments.filter)
+
+
+def delete(kind: Kind, service: Service, call: Call, arguments: DeleteArguments) -> Deleted:
     try:
         match = (
             _by_origin(kind, service, call, arguments.origin_ids)

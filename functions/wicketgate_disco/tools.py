@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, create_model
 from wicketgate.call import Call
 from wicketgate.tools import Arguments, Tool, tool
 from wicketgate_disco import summary
-from wicketgate_disco.deleting import UNCONFIRMED_ROWS, DeleteArguments, Deleted, delete
+from wicketgate_disco.deleting import UNCONFIRMED_ROWS, DeleteArguments, Deleted, check_anchored, delete
 from wicketgate_disco.kinds import KINDS, Kind
 from wicketgate_disco.pushing import PushArguments, Pushed, push
 from wicketgate_disco.querying import Page, QueryArguments, query
@@ -43,6 +43,7 @@ def _tools_of(kind: Kind) -> tuple[Tool[Service], ...]:
             ),
             Page,
             partial(query, kind),
+            read_only=True,
             open_world=True,
         ),
         Tool(
@@ -56,6 +57,7 @@ def _tools_of(kind: Kind) -> tuple[Tool[Service], ...]:
             partial(push, kind),
             read_only=False,
             destructive=True,
+            idempotent=True,
             open_world=True,
         ),
         Tool(
@@ -68,14 +70,16 @@ def _tools_of(kind: Kind) -> tuple[Tool[Service], ...]:
             _narrowed(DeleteArguments, filter=where),
             Deleted,
             partial(delete, kind),
+            authorise=check_anchored,
             read_only=False,
             destructive=True,
+            idempotent=True,
             open_world=True,
         ),
     )
 
 
-@tool("disco_summarize", "Summarize the Idira inventory", "disco:read", open_world=True)
+@tool("disco_summarize", "Summarize the Idira inventory", "disco:read", read_only=True, open_world=True)
 def summarize(service: Service, call: Call, arguments: summary.SummaryArguments) -> summary.Summary:
     """Count the Idira inventory by kind, provider type and data source, and count secrets that have expired or soon
     will, listing those nearest to today. partial says whether a bound cut the count short.

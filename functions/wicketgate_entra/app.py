@@ -1,7 +1,7 @@
 """Assembles the family."""
 
 from wicketgate.clients import Clients
-from wicketgate.family import Family
+from wicketgate.pipeline import Family
 from wicketgate.settings import Settings
 from wicketgate.stored_secret import StoredSecret
 from wicketgate_entra.config import EntraConfig

@@ -2,6 +2,7 @@
 
 import math
 
+from wicketgate.codes import Code
 from wicketgate.config import Config
 from wicketgate.manifest import Access, Alarm, Bucket, Manifest, Probe, Schedule, Secret
 from wicketgate_entra.config import EntraConfig
@@ -39,4 +40,8 @@ MANIFEST = Manifest(
     probe=Probe("get_entrascopes_data_status"),
     # It keeps revisions and their differences, and upstream's files grow.
     memory_mb=2048,
+    codes=(
+        Code("AMBIGUOUS", "mistake", "Several applications or revisions match. Give an ID or a longer prefix."),
+        Code("RESULT_TOO_LARGE", "mistake", "One row is larger than a result may be. Narrow the query."),
+    ),
 )

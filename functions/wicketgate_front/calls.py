@@ -44,6 +44,7 @@ class RequestContext:
 class Calls:
     def __init__(self, settings: Settings, clients: Clients) -> None:
         self._catalogue = {entry["listing"]["name"]: entry for entry in settings.catalogue}
+        self._error_kinds = settings.error_kinds
         self._executor = ThreadPoolExecutor(max_workers=128)
         self._admission = Admission(settings, clients, self._executor)
         self._invoker = Invoker(settings, clients)
@@ -64,7 +65,8 @@ class Calls:
         if admitted and not recorded and not _changes_something(tool):
             reply = {"error": as_failure(AuditUnavailable())}
         known_name = name if name in self._catalogue else "(unknown)"
-        report_call(known_name, intent["actor"], _outcome(reply), time.monotonic() - started, recorded=recorded)
+        kind = self._error_kinds.get(reply["error"]["code"], "fault") if "error" in reply else None
+        report_call(known_name, intent["actor"], _outcome(reply), kind, time.monotonic() - started, recorded=recorded)
         return reply
 
     def _admit(
@@ -80,7 +82,7 @@ class Calls:
             # A refused call counts against the limit too, and a suspended caller hears only that it is suspended.
             self._admission.admit(principal, None)
             raise
-        self._admission.admit(principal, partial(self._audit.write, intent) if tool["recordsIntent"] else None)
+        self._admission.admit(principal, partial(self._audit.write, intent) if _changes_something(tool) else None)
         return tool, Call(
             name,
             arguments,

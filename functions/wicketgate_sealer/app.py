@@ -3,7 +3,7 @@
 from typing import Any
 
 from wicketgate.clients import Clients
-from wicketgate.family import Handler
+from wicketgate.pipeline import Handler
 from wicketgate.settings import Settings
 from wicketgate.telemetry import Metric, measure
 from wicketgate_sealer.sealer import CannotSeal, Sealer

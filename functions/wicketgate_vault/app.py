@@ -1,8 +1,8 @@
 """Assembles the family."""
 
 from wicketgate.clients import Clients
-from wicketgate.family import Family
 from wicketgate.idempotency_store import KeyStore
+from wicketgate.pipeline import Family
 from wicketgate.settings import Settings
 from wicketgate_vault.service import Service
 from wicketgate_vault.tools import TOOLS

@@ -6,7 +6,7 @@ from wicketgate.call import Call
 from wicketgate.errors import ToolError
 from wicketgate.ids import timestamp
 from wicketgate_vault.requests import Action, Draft, Existing, VaultRequest, describe
-from wicketgate_vault.results import Outcome
+from wicketgate_vault.results import Cancelled, Pending
 from wicketgate_vault.service import Service
 from wicketgate_vault.store.secrets import Secret
 
@@ -62,11 +62,11 @@ def _topic(request: VaultRequest) -> tuple[object, ...]:
     return request.action, request.vault, subject
 
 
-def pending(service: Service, call: Call, request: VaultRequest) -> Outcome:
+def pending(service: Service, call: Call, request: VaultRequest) -> Pending:
     call.do_not_store()
     call.targets.append(f"request:{request.token}")
     link = service.approvals.link(request.token)
-    outcome: Outcome = {
+    outcome: Pending = {
         "status": "pending_confirmation",
         "success": False,
         "confirmationToken": request.token,
@@ -77,13 +77,19 @@ def pending(service: Service, call: Call, request: VaultRequest) -> Outcome:
     return outcome | {"secretId": request.secret.id} if request.secret else outcome
 
 
-def own_case(service: Service, call: Call, token: str) -> Case:
+def own_case(service: Service, call: Call, token: str) -> Case | None:
     call.targets.append(f"request:{token}")
     case = service.approvals.get(token)
     if case is None or case.request.requester != call.caller.id:
-        raise ToolError("NOT_FOUND", "You have made no request with that confirmationToken.")
+        return None
     if case.request.reason:
         call.notes["reason"] = case.request.reason
+    return case
+
+
+def still_open(case: Case | None) -> Case:
+    if case is None:
+        raise ToolError("NOT_FOUND", "You have made no request with that confirmationToken.")
     if case.state == "denied":
         raise _denied()
     if case.state not in ("pending", "approved"):
@@ -112,7 +118,7 @@ def approval_of(service: Service, call: Call, case: Case) -> Decision | None:
     return decision
 
 
-def cancel(service: Service, case: Case) -> Outcome:
+def cancel(service: Service, case: Case) -> Cancelled:
     if not service.approvals.close(case, "cancelled"):
         raise ToolError("CONFLICT", "The request was decided or closed just now. Call again.")
     request = request_of(case)

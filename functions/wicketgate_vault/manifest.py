@@ -1,5 +1,6 @@
 """What the family needs, and what it adds to the door."""
 
+from wicketgate.codes import Code
 from wicketgate.config import Config
 from wicketgate.door import ASK_PEOPLE, CLAIM_KEYS, EDIT, OPEN_TYPED_VALUES, READ_AND_WRITE, WRITE_AUDIT
 from wicketgate.manifest import Access, Alarm, Function, Key, Manifest, OutsideSecrets, Probe, Sandbox, Table
@@ -60,4 +61,22 @@ MANIFEST = Manifest(
     joins_vpc=True,
     alarms=lambda config: [Alarm("BreakGlass", BREAK_GLASS, "A secret's value was revealed to an agent.")],
     probe=Probe("vault_status"),
+    codes=(
+        Code("NAME_TAKEN", "mistake", "The vault has a secret of that name. Choose another, or replace it by its ID."),
+        Code(
+            "OOB_APPROVAL_REQUIRED",
+            "mistake",
+            "A person must approve the reveal at the link. Then confirm the request.",
+        ),
+        Code("ZERO_CONTEXT_POLICY_VIOLATION", "refusal", "The secret may not be revealed. Use it by name instead."),
+        Code("SECRET_DISABLED", "refusal", "An operator has disabled the secret, and can enable it again."),
+        Code("LEASE_REQUIRED", "refusal", "The secret works only through a lease. Take one."),
+        Code("LEASE_INVALID", "refusal", "The lease has ended, or its secret has changed. Take a new one."),
+        Code("COMMAND_NOT_ALLOWED", "refusal", "The command is not declared. `vault_status` lists those that are."),
+        Code("REQUEST_REFUSED", "refusal", "The address or a header may not be used, and nothing was sent."),
+        Code("REDIRECT_REFUSED", "refusal", "The host answered with a redirect, which is never followed."),
+        Code("COMMAND_NOT_RUN", "upstream", "The runner did not start the command. The message says why."),
+        Code("LINK_BROKEN", "upstream", "The linked secret cannot be read. The operator must mend its source."),
+        Code("INTEGRITY_ERROR", "fault", "A stored secret was changed outside Wicketgate. Restore it from a backup."),
+    ),
 )

@@ -2,6 +2,8 @@
 
 import logging
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import cast
 
 from wicketgate.approvals.requests import Decision
 from wicketgate.approvals.store import Case
@@ -12,14 +14,23 @@ from wicketgate.telemetry import measure
 from wicketgate_vault import asking, storing
 from wicketgate_vault.manifest import BREAK_GLASS
 from wicketgate_vault.requests import Action, Draft, VaultRequest
-from wicketgate_vault.results import Outcome
-from wicketgate_vault.service import Service
+from wicketgate_vault.results import Deleted, Described, Pending, Revealed, Stored
+from wicketgate_vault.service import Service, no_such_secret
 from wicketgate_vault.store.secrets import Secret
 
 logger = logging.getLogger(__name__)
 
 
-def described(secret: Secret) -> Outcome:
+@dataclass(frozen=True)
+class Redeemable:
+    """The caller's own request, in any state, and its secret, which today's grants still cover."""
+
+    case: Case | None
+    """None once the table has dropped it. A retry with its idempotency key can come later than that."""
+    secret: Secret | None = None
+
+
+def described(secret: Secret) -> Described:
     return {
         "id": secret.id,
         "vaultId": secret.place.vault_id,
@@ -39,18 +50,32 @@ def revealable(service: Service, call: Call, secret_id: str) -> Secret:
     return service.find(call, "secrets:reveal", secret_id)
 
 
-def redeem(service: Service, call: Call, token: str, action: Action, secret_id: str | None) -> Outcome:
-    """For a call that is repeated with its token, which must be that call's own."""
-    case = asking.own_case(service, call, token)
+def deletable(service: Service, call: Call, secret_id: str) -> Secret:
+    """A deleted one too, since that is what the replay of its deletion is about."""
+    return service.find(call, "secrets:delete", secret_id, even_deleted=True)
+
+
+def undeleted(secret: Secret) -> Secret:
+    if secret.metadata.state == "deleted":
+        raise no_such_secret(secret.id, "secrets:delete")
+    return secret
+
+
+def redeemable(
+    service: Service, call: Call, token: str, only_for: tuple[Action, str | None] | None = None
+) -> Redeemable:
+    """`only_for` holds the action and secret ID of a call that is repeated with its token."""
+    if (case := asking.own_case(service, call, token)) is None:
+        return Redeemable(None)
     request = asking.request_of(case)
-    if (request.action, request.secret.id if request.secret else None) != (action, secret_id):
+    if only_for not in (None, (request.action, request.secret.id if request.secret else None)):
         raise ToolError("APPROVAL_INVALID", "That confirmationToken belongs to another action or secret.")
-    return carry_out(service, call, case)
+    return Redeemable(case, _allowed_secret(service, call, request))
 
 
-def carry_out(service: Service, call: Call, case: Case) -> Outcome:
-    request = asking.request_of(case)
-    secret = allowed_secret(service, call, request)
+def carry_out(service: Service, call: Call, redeemable: Redeemable) -> Pending | Stored | Revealed | Deleted:
+    case = asking.still_open(redeemable.case)
+    request, secret = asking.request_of(case), undeleted(redeemable.secret) if redeemable.secret else None
     # The person saw the name and the vault as the request gives them, and a table writer could have changed those.
     if secret and not (secret.vault == request.vault and request.secret and request.secret.is_still(secret)):
         raise ToolError("APPROVAL_INVALID", "The secret has changed since you asked. Cancel the request and ask again.")
@@ -67,13 +92,13 @@ def carry_out(service: Service, call: Call, case: Case) -> Outcome:
         fields = {"caller": call.caller.id, "secret": secret.id, "approver": decision.approver}
         logger.info("Break-glass", extra={"fields": fields})
         measure(BREAK_GLASS)
-        return described(secret) | {"redacted": False, "plaintextValue": value.decode()}
+        return cast(Revealed, {**described(secret), "redacted": False, "plaintextValue": value.decode()})
     call.about_to_send()
     service.store.set_state(secret, "deleted")
     return {"status": "deleted", "success": True, "secretId": secret.id}
 
 
-def allowed_secret(service: Service, call: Call, request: VaultRequest) -> Secret | None:
+def _allowed_secret(service: Service, call: Call, request: VaultRequest) -> Secret | None:
     """Grants may have changed since the request was made."""
     secret_id = request.secret.id if request.secret else None
     if request.draft and secret_id:
@@ -83,12 +108,12 @@ def allowed_secret(service: Service, call: Call, request: VaultRequest) -> Secre
         return None
     if request.action == "break_glass_reveal":
         return revealable(service, call, str(secret_id))
-    return service.find(call, "secrets:delete", str(secret_id))
+    return deletable(service, call, str(secret_id))
 
 
 def _store(
     service: Service, call: Call, case: Case, draft: Draft, decision: Decision, current: Secret | None
-) -> Outcome:
+) -> Stored:
     request = asking.request_of(case)
     if request.action == "enter_secret":
         value = storing.open_typed_value(service, call, request.token, decision.value)

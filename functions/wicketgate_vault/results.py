@@ -58,23 +58,45 @@ class Revoked(TypedDict):
     leaseId: str
 
 
-class Outcome(TypedDict, total=False):
-    """Of anything that can need a person: the action's own result, or the request that waits for them."""
-
-    status: Literal["stored", "deleted", "cancelled", "pending_confirmation"]
-    success: bool
+class _Named(TypedDict):
     id: str
     vaultId: str
     name: str
     version: int
     handle: str
-    redacted: bool
+
+
+class Described(_Named):
+    redacted: Literal[True]
+
+
+class Revealed(_Named):
+    redacted: Literal[False]
     plaintextValue: str
+
+
+class Stored(_Named):
+    status: Literal["stored"]
+
+
+class Deleted(TypedDict):
+    status: Literal["deleted"]
+    success: bool
     secretId: str
+
+
+class Pending(TypedDict):
+    status: Literal["pending_confirmation"]
+    success: bool
     confirmationToken: str
     url: str
     expiresAt: str
     prompt: str
+    secretId: NotRequired[str]
+
+
+class Cancelled(TypedDict):
+    status: Literal["cancelled"]
     action: str
     targetId: str
 

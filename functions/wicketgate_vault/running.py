@@ -47,8 +47,7 @@ def permit(service: Service, call: Call, arguments: Run) -> dict[str, Secret]:
     return {variable: secrets[one] for variable, one in ids.items()}
 
 
-def run(service: Service, call: Call, arguments: Run) -> Ran:
-    secrets = permit(service, call, arguments)
+def run(service: Service, call: Call, arguments: Run, secrets: dict[str, Secret]) -> Ran:
     values = service.values(call, secrets.values()) if secrets else {}
     scrubber = Scrubber(values.items())
     event = {

@@ -74,13 +74,14 @@ class Service:
         self._sources = Sources(settings, clients)
         self._audit = AuditWriter(settings, clients)
 
-    def find(self, call: Call, scope: str, secret_id: str) -> Secret:
+    def find(self, call: Call, scope: str, secret_id: str, *, even_deleted: bool = False) -> Secret:
         """A secret outside the caller's reach gets the same answer as one that does not exist."""
         granted = GrantedSecrets(call.rights.require(scope))
         secret = next(filter(None, (self.store.get(vault, secret_id) for vault in granted.vaults)), None)
-        if secret is None or not granted.shows(secret):
+        is_hidden = secret and secret.metadata.state == "deleted" and not even_deleted
+        if secret is None or is_hidden or not granted.includes(secret.vault, secret.metadata.name):
             call.targets.append(f"secret:{secret_id}")
-            raise ToolError("NOT_FOUND", f"There is no secret {secret_id} for your scope {scope}. Try vault_search.")
+            raise no_such_secret(secret_id, scope)
         return self._admitted(call, scope, secret)
 
     def named(self, call: Call, scope: str, reference: str) -> Secret:
@@ -158,6 +159,10 @@ class Service:
         """By secret ID."""
         self.record_decryption(call)
         return {secret.id: secret.source.value if secret.source else self.store.value(secret) for secret in secrets}
+
+
+def no_such_secret(secret_id: str, scope: str) -> ToolError:
+    return ToolError("NOT_FOUND", f"There is no secret {secret_id} for your scope {scope}. Try vault_search.")
 
 
 def _without_lease(secret: Secret) -> Secret:

@@ -13,7 +13,7 @@ from wicketgate_vault.arguments import Generate, NewItem
 from wicketgate_vault.config import covers
 from wicketgate_vault.policy import Policy
 from wicketgate_vault.requests import Draft
-from wicketgate_vault.results import Outcome
+from wicketgate_vault.results import Stored
 from wicketgate_vault.service import GrantedSecrets, Service
 from wicketgate_vault.store.names import looks_like_a_reference
 from wicketgate_vault.store.secrets import Changed, Metadata, NameTaken, Secret
@@ -113,7 +113,7 @@ def open_typed_value(service: Service, call: Call, token: str, sealed: SealedVal
 
 def store(
     service: Service, call: Call, vault: str, place: Secret | str, draft: Draft, value: bytes, creator: str | None
-) -> Outcome:
+) -> Stored:
     """`place` is the secret to replace, or the ID of a new one."""
     try:
         if isinstance(place, Secret):

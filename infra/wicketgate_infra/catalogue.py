@@ -28,7 +28,6 @@ def _entry(family: str, tool: Tool[Any]) -> dict[str, Any]:
     return {
         "family": family,
         "scopes": list(tool.scopes),
-        "recordsIntent": tool.uses_secret or not tool.read_only,
         "listing": {
             "name": tool.name,
             "title": tool.title,
@@ -38,7 +37,7 @@ def _entry(family: str, tool: Tool[Any]) -> dict[str, Any]:
             "annotations": {
                 "readOnlyHint": tool.read_only,
                 "destructiveHint": tool.destructive,
-                "idempotentHint": tool.idempotent,
+                "idempotentHint": tool.read_only or tool.idempotent,
                 "openWorldHint": tool.open_world,
             },
         },
@@ -63,9 +62,24 @@ def portable(schema: Schema, *, for_input: bool) -> Schema:
         return _without_null(node) if for_input else node
 
     root = _without_docstring(convert(schema, ()))
+    if "anyOf" in root and not for_input:
+        root = _merged(root["anyOf"])
     if root.get("type") != "object" or any(key in root for key in _SUBSCHEMA_LISTS):
         raise ValueError("The root of a tool's schema must be one plain object")
     return root
+
+
+def _merged(forms: list[Schema]) -> Schema:
+    """One object for a result that has several forms, since older clients accept nothing else at the root."""
+    properties: dict[str, list[Schema]] = {}
+    for name, field in (entry for form in forms for entry in form["properties"].items()):
+        if field not in properties.setdefault(name, []):
+            properties[name].append(field)
+    return {
+        "type": "object",
+        "properties": {name: each[0] if len(each) == 1 else {"anyOf": each} for name, each in properties.items()},
+        "required": [name for name in properties if all(name in form.get("required", ()) for form in forms)],
+    }
 
 
 def _without_docstring(node: Schema) -> Schema:

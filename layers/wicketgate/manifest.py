@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
+from wicketgate.codes import Code
+
 if TYPE_CHECKING:
     from wicketgate.config import Config
     from wicketgate.config.base import Section
@@ -171,3 +173,5 @@ class Manifest(Function):
     """What its operator commands need."""
     alarms: "Callable[[Config], Iterable[Alarm]]" = lambda config: ()
     probe: Probe | None = None
+    codes: tuple[Code, ...] = ()
+    """Its own error codes. One that is declared nowhere counts as a fault."""

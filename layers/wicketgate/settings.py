@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,14 @@ class Settings:
     catalogue: Sequence[Mapping[str, Any]] = ()
     scopes: Sequence[str] = ()
     """Those of the families that are on."""
+    error_kinds: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, config: Config, resources: Mapping[str, str], catalogue: Sequence[Mapping[str, Any]] = ()
+    ) -> "Settings":
+        """Where the whole config is at hand."""
+        return cls(config, resources, catalogue, config.scopes, config.error_kinds)
 
     @property
     def public_url(self) -> str:
@@ -63,11 +71,10 @@ class Settings:
         resources = {
             name.removeprefix(_PREFIX).lower(): value for name, value in environment.items() if name.startswith(_PREFIX)
         }
-        return cls(
-            Config.model_validate(deployment["config"]), resources, deployment["catalogue"], deployment["scopes"]
-        )
+        return cls(Config.model_validate(deployment.pop("config")), resources, **deployment)
 
 
 def deployment_document(config: Config, catalogue: Sequence[Mapping[str, Any]] = ()) -> str:
     """The content of the deployment file."""
-    return json.dumps({"config": config.document(), "catalogue": catalogue, "scopes": config.scopes})
+    derived = {"catalogue": catalogue, "scopes": config.scopes, "error_kinds": config.error_kinds}
+    return json.dumps({"config": config.document(), **derived})

@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -46,16 +46,18 @@ class Tool(Generic[ServiceT]):
     arguments: type[Arguments]
     result: Any
     """A TypedDict or a model."""
-    run: Callable[[ServiceT, Call, Any], Any]
-    read_only: bool = True
-    """If false, the tool takes `idempotencyKey`. One that is unsafe to repeat must use `Call.about_to_send`."""
+    run: Callable[..., Any]
+    """Takes the service, the call and the arguments. A fourth parameter gets what `authorise` returned."""
+    _: KW_ONLY
+    read_only: bool
+    """If false, the call's intent is recorded first, and the tool takes `idempotencyKey`. One that is unsafe to repeat
+    must use `Call.about_to_send`.
+    """
     destructive: bool = False
-    idempotent: bool = True
+    idempotent: bool = False
     open_world: bool = False
-    uses_secret: bool = False
-    """Gets an intent record even if it changes nothing."""
     authorise: Callable[[ServiceT, Call, Any], object] | None = None
-    """Raises unless the caller may touch the resource. It comes before `run`, and also before a replay."""
+    """Raises unless the caller may touch the resource. It runs once for every call, also for one that is replayed."""
     requires_key: bool = False
     key_scope: Callable[[Any], str] | None = None
     """Picks from the arguments what a key belongs to, besides the caller and the tool."""
@@ -72,6 +74,10 @@ class Tool(Generic[ServiceT]):
     @cached_property
     def result_adapter(self) -> TypeAdapter[Any]:
         return TypeAdapter(self.result)
+
+    @cached_property
+    def takes_the_resource(self) -> bool:
+        return len(inspect.signature(self.run).parameters) == 4
 
     def parse(self, arguments: dict[str, Any]) -> Arguments:
         try:
@@ -111,14 +117,16 @@ def _with_key(arguments: type[Arguments], *, required: bool) -> type[Arguments]:
 
 
 def tool(
-    name: str, title: str, *scopes: str, **behaviour: Any
-) -> Callable[[Callable[[ServiceT, Call, Any], Any]], Tool[ServiceT]]:
+    name: str, title: str, *scopes: str, read_only: bool, **behaviour: Any
+) -> Callable[[Callable[..., Any]], Tool[Any]]:
     """Declares `def run(service, call, arguments: Model) -> Result`, whose docstring is what agents read."""
 
-    def declare(run: Callable[[ServiceT, Call, Any], Any]) -> Tool[ServiceT]:
+    def declare(run: Callable[..., Any]) -> Tool[Any]:
         hints = inspect.get_annotations(run, eval_str=True)
         description = " ".join((run.__doc__ or "").split())
-        return Tool(name, title, description, scopes, hints["arguments"], hints["return"], run, **behaviour)
+        return Tool(
+            name, title, description, scopes, hints["arguments"], hints["return"], run, read_only=read_only, **behaviour
+        )
 
     return declare
 

@@ -4,15 +4,18 @@ import multiprocessing
 from benchmarks.environments import mcp_event
 from tests.support.ledger import LEDGER
 from tests.support.operator import operator_of
+from wicketgate.config import Config
+from wicketgate.settings import Settings
 from wicketgate_cli.local.stack import LocalStack
 
 
-def serve_one_call(settings, aws_url, event):
+def serve_one_call(config, settings, aws_url, event):
     from mangum import Mangum
 
     from wicketgate_cli.local.aws_clients import local_clients
     from wicketgate_front.app import build
 
+    settings = Settings(Config.model_validate(config), **settings)
     Mangum(build(settings, local_clients(aws_url, "front")), lifespan="off")(event, None)
 
 
@@ -20,7 +23,13 @@ def test_a_front_killed_between_intent_and_outcome_leaves_an_unfinished_intent(t
     with LocalStack(extra_families=[LEDGER]) as stack:
         event = mcp_event(stack.url, stack.signer.token(), "tools/call", name="ledger_add", arguments={"text": "a"})
         front = multiprocessing.get_context("spawn").Process(
-            target=serve_one_call, args=(stack.settings, stack.aws_url, event)
+            target=serve_one_call,
+            args=(
+                stack.settings.config.document(),
+                {name: value for name, value in vars(stack.settings).items() if name != "config"},
+                stack.aws_url,
+                event,
+            ),
         )
 
         def kill_once_the_effect_has_happened(request, serve):

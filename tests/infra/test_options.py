@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.everything import FUNCTIONS, RESOURCES
 from tests.support.templates import ROOT, Synthesized, complete_config, complete_template, logical_id, new_app, text
+from wicketgate.config import Config
 from wicketgate.config.loading import parse_config
 from wicketgate.errors import OperatorError
 from wicketgate.manifest import Bucket, Key, Secret

@@ -15,8 +15,9 @@ from tests.support.ledger import LEDGER
 from tests.support.ledger.tools import TOOLS, Ledger
 from tests.support.probe.tools import echo
 from wicketgate.errors import ToolError
-from wicketgate.family import Family
 from wicketgate.idempotency_store import KEPT_SECONDS
+from wicketgate.pipeline import Family
+from wicketgate.tools import tool
 from wicketgate_cli.local.aws import aws_error
 from wicketgate_cli.local.stack import LocalStack
 
@@ -123,8 +124,8 @@ def reply_lost(serve):
 
 
 def test_changing_tools_and_no_others_list_the_key(scene):
-    for tool in scene.agent.tools():
-        assert ("idempotencyKey" in tool.input_schema["properties"]) != tool.annotations.read_only_hint
+    for listed in scene.agent.tools():
+        assert ("idempotencyKey" in listed.input_schema["properties"]) != listed.annotations.read_only_hint
 
 
 def test_declarations_that_could_not_keep_their_promise_are_refused():
@@ -132,6 +133,8 @@ def test_declarations_that_could_not_keep_their_promise_are_refused():
         Family(Ledger(), TOOLS)
     with pytest.raises(ValueError, match="read_only=False"):
         replace(echo, requires_key=True)
+    with pytest.raises(TypeError, match="read_only"):
+        tool("undecided", "Undecided", "entra:read")
 
 
 @pytest.mark.parametrize("key", ["", "k" * 129, 7, None])

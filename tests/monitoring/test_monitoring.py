@@ -13,10 +13,7 @@ from tests.support.approver import Visit
 from tests.support.everything import FUNCTIONS
 from tests.support.operator import audit_records, fail_table, operator_of
 from tests.support.templates import ROOT, complete_template, text
-from wicketgate.config.loading import parse_config
-from wicketgate.errors import OperatorError
 from wicketgate.telemetry import Metric
-from wicketgate_front.reporting import FAULTS, REFUSALS
 
 PLANTED = "planted-text-7f3a"
 CLOUDWATCH = {"Service": "cloudwatch.amazonaws.com"}
@@ -245,19 +242,6 @@ def test_cloudwatch_may_publish_to_the_topic_and_use_its_key(template):
     assert (use["Effect"], set(use["Action"])) == ("Allow", {"kms:Decrypt", "kms:GenerateDataKey*"})
     assert (publish["Effect"], publish["Action"]) == ("Allow", "sns:Publish")
     assert text(publish["Condition"]["ArnLike"]["aws:SourceArn"]).endswith(":<AWS::AccountId>:alarm:*")
-
-
-def test_the_codes_that_are_counted_are_codes_that_the_functions_give():
-    files = (file for folder in ("layers", "functions") for file in (ROOT / folder).rglob("*.py"))
-    source = "".join(file.read_text("utf-8") for file in files if file.name != "reporting.py")
-
-    assert {code for code in REFUSALS | FAULTS if f'"{code}"' not in source} == set()
-
-
-@pytest.mark.parametrize("address", ["security", "a@example.com, b@example.com", "Security <a@example.com>"])
-def test_an_address_that_sns_would_not_take_is_refused(address):
-    with pytest.raises(OperatorError, match=r"monitoring\.emails.*bare e-mail address"):
-        parse_config(f'monitoring.emails = ["{address}"]')
 
 
 def test_outside_lambda_nothing_is_printed(stack, agent, capfd):

@@ -12,6 +12,7 @@ import pytest
 from tests.runner.helpers import decoded, request
 from tests.support.everything import FUNCTIONS
 from tests.support.templates import complete_template, logical_id, new_app
+from wicketgate.config import Config
 from wicketgate.config.loading import load_config, parse_config
 from wicketgate.errors import OperatorError
 from wicketgate.settings import DEPLOYMENT_FILE

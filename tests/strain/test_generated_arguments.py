@@ -15,12 +15,11 @@ from tests.support.operator import operator_of
 from wicketgate.outbound import Response
 from wicketgate_cli.local.stack import LocalStack
 from wicketgate_entra.operator import invented_data
-from wicketgate_front.reporting import FAULTS
 from wicketgate_infra.catalogue import build_catalogue
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "10"))
 TOOLS = {entry["listing"]["name"]: entry["listing"] for entry in build_catalogue(FAMILIES)}
-CRASHES = {*FAULTS, "OUTCOME_UNKNOWN"}
+CRASHES = {*(code for code, kind in default_config().error_kinds.items() if kind == "fault"), "OUTCOME_UNKNOWN"}
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 """Two copies of one started process, for each function that can use SnapStart."""
 
 import json
+import secrets
 import subprocess
 import sys
 import time
@@ -64,7 +65,7 @@ def test_copies_of_the_front_write_chains_of_their_own(stack, copies):
 
 
 def test_copies_of_the_vault_draw_their_own_ids_and_nonces(stack, copies):
-    replies = copies("vault", call_of(stack, "vault_generate_and_store_secret", name="copied"))
+    replies = copies("vault", lambda: call_of(stack, "vault_generate_and_store_secret", name=secrets.token_hex(4))())
 
     stored = [item for item in table_items(stack, "secrets") if "valueEnvelope" in item]
     nonces = {json.loads(item[part]["S"])["iv"] for item in stored for part in ("valueEnvelope", "metadataEnvelope")}

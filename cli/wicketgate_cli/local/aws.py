@@ -20,8 +20,8 @@ from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_ba
 from werkzeug import Request, Response
 
 from wicketgate.clients import BULK, Clients
-from wicketgate.family import Handler
 from wicketgate.manifest import Bucket, Key, Resource, Secret, Table
+from wicketgate.pipeline import Handler
 from wicketgate_cli.local.call_log import log_line
 from wicketgate_cli.local.transactions import transact_on_touched_items
 

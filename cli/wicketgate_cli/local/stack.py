@@ -113,7 +113,7 @@ class LocalStack:
             **{name: name for name in self._functions},
         }
         config = self._pointed_at_stand_ins()
-        self.settings = Settings(config, self.resources, build_catalogue(config.functions), config.scopes)
+        self.settings = Settings.of(config, self.resources, build_catalogue(config.functions))
 
         for name, function in self._functions.items():
             if function.kind != "front":

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from wicketgate import door
+from wicketgate.codes import COMMON_CODES
 from wicketgate.config.agents import AGENT, MOST_AGENTS, Agent
 from wicketgate.config.audit import Audit, Limits
 from wicketgate.config.base import Extensible, Name
@@ -141,6 +142,11 @@ class Config(Extensible):
     def scopes(self) -> list[str]:
         """The scopes of the families that are on."""
         return [scope for family in self.families_on for scope in family.scopes]
+
+    @property
+    def error_kinds(self) -> dict[str, str]:
+        own = (code for family in self.families_on for code in family.codes)
+        return {code.name: code.kind for code in (*own, *COMMON_CODES)}
 
     def agent_scopes(self, name: str) -> list[str]:
         granted = {scope for grant in self.grants if grant.agent == name for scope in grant.scopes}

@@ -1,6 +1,6 @@
 from tests.support.ledger.tools import TOOLS, Ledger
-from wicketgate.family import Family
 from wicketgate.idempotency_store import KeyStore
+from wicketgate.pipeline import Family
 
 
 def build(settings, clients):

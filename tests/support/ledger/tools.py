@@ -39,7 +39,7 @@ def require_open_book(ledger, call, arguments):
         raise ToolError("FORBIDDEN", "That book is closed to you.")
 
 
-@tool("ledger_add", "Add", "entra:read", read_only=False, idempotent=False, authorise=require_open_book)
+@tool("ledger_add", "Add", "entra:read", read_only=False, authorise=require_open_book)
 def add(ledger, call, arguments: AddArguments) -> Added:
     """Appends an entry, which is not safe to repeat."""
     ledger.reach("before", call)

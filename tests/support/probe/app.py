@@ -1,5 +1,5 @@
 from tests.support.probe.tools import TOOLS
-from wicketgate.family import Family
+from wicketgate.pipeline import Family
 
 
 def build(settings, clients):

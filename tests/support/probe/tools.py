@@ -25,7 +25,7 @@ class Echo(TypedDict):
     client: str | None
 
 
-@tool("probe_echo", "Echo", "entra:read")
+@tool("probe_echo", "Echo", "entra:read", read_only=True)
 def echo(service, call, arguments: EchoArguments) -> Echo:
     """Returns what it was given."""
     return {
@@ -35,7 +35,7 @@ def echo(service, call, arguments: EchoArguments) -> Echo:
     }
 
 
-@tool("probe_crash", "Crash", "entra:read")
+@tool("probe_crash", "Crash", "entra:read", read_only=True)
 def crash(service, call, arguments: EchoArguments) -> Echo:
     """Raises an exception that quotes its input, or returns a result of the wrong shape."""
     if arguments.text:

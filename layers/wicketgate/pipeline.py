@@ -1,4 +1,4 @@
-"""The Lambda handler that every family shares: from an event to a tool or a scheduled job, and back."""
+"""The path that every call takes inside a family. The front has recorded its intent, and records its outcome."""
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
@@ -10,7 +10,7 @@ from wicketgate.errors import ToolError, aws_error_code, trace_without_values
 from wicketgate.idempotency import run_once
 from wicketgate.idempotency_store import KeyStore
 from wicketgate.telemetry import Metric, measure
-from wicketgate.tools import KEY_ARGUMENT, ServiceT, Tool
+from wicketgate.tools import KEY_ARGUMENT, Arguments, ServiceT, Tool
 
 logger = logging.getLogger(__name__)
 
@@ -42,28 +42,26 @@ class Family(Generic[ServiceT]):
         return self._answer(Call.from_event(event))
 
     def _answer(self, call: Call) -> Reply:
-        reply = _reporting_failure(call, partial(self._admit, call)) | {"targets": call.targets, "notes": call.notes}
+        reply = _reporting_failure(call, partial(self._handle, call)) | {"targets": call.targets, "notes": call.notes}
         return reply | {"link": call.attempt.link} if call.attempt.link else reply
 
-    def _admit(self, call: Call) -> Reply:
+    def _handle(self, call: Call) -> Reply:
         tool = self._tools[call.tool]
         _require_time(call)
         call.rights.require(*tool.scopes)
         arguments = tool.parse(call.arguments)
-        if tool.authorise:
-            tool.authorise(self.service, call, arguments)
-
-        def run() -> Reply:
-            _require_time(call)
-            return {"result": tool.render(tool.run(self.service, call, arguments))}
-
+        resource = tool.authorise(self.service, call, arguments) if tool.authorise else None
+        run = partial(_reporting_failure, call, partial(self._run, tool, call, arguments, resource))
         if self._keys is None or tool.read_only or call.arguments.get(KEY_ARGUMENT) is None:
             return run()
         scope = tool.key_scope(arguments) if tool.key_scope else ""
         # As parsed, so that a retry may spell a time in another zone, or spell out a default.
-        return run_once(
-            self._keys, call, scope, arguments.model_dump(mode="json"), partial(_reporting_failure, call, run)
-        )
+        return run_once(self._keys, call, scope, arguments.model_dump(mode="json"), run)
+
+    def _run(self, tool: Tool[ServiceT], call: Call, arguments: Arguments, resource: object) -> Reply:
+        _require_time(call)
+        result = tool.run(self.service, call, arguments, *([resource] if tool.takes_the_resource else []))
+        return {"result": tool.render(result)}
 
 
 def _require_time(call: Call) -> None:
