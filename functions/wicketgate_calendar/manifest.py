@@ -33,7 +33,6 @@ MANIFEST = Manifest(
     probe=Probe("calendar_list"),
     codes=(
         Code("ETAG_MISMATCH", "mistake", "The event has changed since it was read. Read it again."),
-        Code("TOO_LARGE", "mistake", "There is too much to read or store in one call. Ask for less."),
         Code(
             "RANGE_NOT_ALLOWED", "refusal", "The time lies outside the grant. `calendar_list` shows the allowed dates."
         ),

@@ -18,6 +18,7 @@ class Code:
 COMMON_CODES = (
     Code("INVALID_ARGUMENT", "mistake", "An argument is wrong. Correct it as the message says."),
     Code("NOT_FOUND", "mistake", "There is no such thing, or it lies outside your grants. Search again."),
+    Code("TOO_LARGE", "mistake", "There is too much to read or store in one call. Ask for less."),
     Code("CONFLICT", "mistake", "Something changed during the call, and nothing was done. Look again, then retry."),
     Code("IDEMPOTENCY_CONFLICT", "mistake", "The key was used with other arguments. Use a new key for a new change."),
     Code("IN_PROGRESS", "mistake", "Another call holds the key. Repeat this one to get its answer."),

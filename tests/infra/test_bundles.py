@@ -100,7 +100,7 @@ def test_a_bundle_holds_its_own_package_and_only_the_front_has_the_catalogue(sta
         bundle = bundler.function(function, stack.settings.config)
         deployment = json.loads((bundle / DEPLOYMENT_FILE).read_bytes())
 
-        assert {path.name for path in bundle.iterdir()} == {function.package, DEPLOYMENT_FILE}
+        assert {path.name for path in bundle.iterdir()} == {function.package.partition(".")[0], DEPLOYMENT_FILE}
         assert function.sandbox or Config.parse(deployment["config"]).digest == stack.settings.config.digest
         assert bool(deployment["catalogue"]) == (function.name == FRONT.name)
 

@@ -15,6 +15,7 @@ from tests.support.operator import audit_records, fail_table, operator_of
 from tests.support.templates import ROOT, complete_template, text
 from wicketgate.telemetry import Metric
 
+METRICS = [*Metric, "BreakGlass", "EntraRefreshes"]
 PLANTED = "planted-text-7f3a"
 CLOUDWATCH = {"Service": "cloudwatch.amazonaws.com"}
 
@@ -56,7 +57,7 @@ class Deployed:
 
     def measured(self, request_id):
         lines = (line for line in self.lines if line["correlation_id"] == request_id)
-        return sorted(name for line in lines for name in Metric if name in line)
+        return sorted(name for line in lines for name in METRICS if name in line)
 
 
 @pytest.fixture(scope="module")
@@ -203,7 +204,7 @@ def test_the_alarms_and_the_dashboard_name_exactly_the_metrics_that_are_emitted(
     (filtered,) = template.one("Logs::MetricFilter")["MetricTransformations"]
     real = {*emitted(deployed), (filtered["MetricNamespace"], read(filtered["MetricName"]))}
 
-    assert len(real) == len(Metric) + 1
+    assert len(real) == len(METRICS) + 1
     assert {metric for metric in drawn if not metric[0].startswith("AWS/")} == real
     assert alarmed <= drawn
 
