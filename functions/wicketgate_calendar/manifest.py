@@ -1,7 +1,7 @@
 """What the family needs, and what it adds to the door."""
 
 from wicketgate.codes import Code
-from wicketgate.door import CLAIM_KEYS, EDIT, READ_AND_WRITE
+from wicketgate.door import CLAIM_KEYS, EDIT, READ_AND_WRITE, READ_UNPREFIXED_KEYS
 from wicketgate.manifest import Access, Manifest, Probe, Secret, Table
 from wicketgate_calendar.config import CalendarConfig, CalendarGrantPart
 
@@ -23,6 +23,7 @@ MANIFEST = Manifest(
         Access("events", READ_AND_WRITE),
         Access("calendar_logins", ("secretsmanager:GetSecretValue",)),
         CLAIM_KEYS,
+        READ_UNPREFIXED_KEYS,
     ),
     operator_access=(
         Access("events", EDIT),

@@ -16,6 +16,7 @@ from wicketgate.tools import Arguments, longest_prefix_within
 from wicketgate_disco.anchors import named_ids, require_anchor
 from wicketgate_disco.attempts import UpstreamError
 from wicketgate_disco.kinds import Kind
+from wicketgate_disco.manifest import COUNT_DELETES
 from wicketgate_disco.pushing import IDENTIFYING_FIELDS
 from wicketgate_disco.rows import Row, read_page
 from wicketgate_disco.service import Service
@@ -178,7 +179,7 @@ def _remove(kind: Kind, service: Service, call: Call, steps: list[tuple[AnyFilte
     now, allowed, deleted = service.clients.clock(), service.tenant.config.max_deletes_per_day, 0
 
     def spend(rows: int) -> int:
-        return counters.add(service.counters, f"deletes#{call.caller.id}", rows, window_seconds=_DAY, now=now)
+        return counters.add(service.counters, COUNT_DELETES.prefix + call.caller.id, rows, window_seconds=_DAY, now=now)
 
     # Taken first and given back after, so that calls side by side cannot pass the ceiling together.
     used = spend(planned)

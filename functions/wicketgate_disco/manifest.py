@@ -1,9 +1,13 @@
 """What the family needs, and what it adds to the door."""
 
+from dataclasses import replace
+
 from wicketgate.codes import Code
-from wicketgate.door import CLAIM_KEYS, COUNT
+from wicketgate.door import CLAIM_KEYS, COUNT, READ_UNPREFIXED_KEYS
 from wicketgate.manifest import Access, Manifest, Probe, Secret
 from wicketgate_disco.config import DiscoConfig
+
+COUNT_DELETES = replace(COUNT, prefix="deletes#")
 
 MANIFEST = Manifest(
     "disco",
@@ -13,7 +17,7 @@ MANIFEST = Manifest(
     scopes=("disco:read", "disco:write", "disco:delete"),
     sections=DiscoConfig,
     resources=(Secret("disco_login", "The Idira service user's login"),),
-    access=(Access("disco_login", ("secretsmanager:GetSecretValue",)), COUNT, CLAIM_KEYS),
+    access=(Access("disco_login", ("secretsmanager:GetSecretValue",)), COUNT_DELETES, CLAIM_KEYS, READ_UNPREFIXED_KEYS),
     operator_access=(Access("disco_login", ("secretsmanager:PutSecretValue",)),),
     probe=Probe("disco_query_workloads", {"limit": 1, "fields": ["id"]}),
     codes=(

@@ -10,6 +10,7 @@ from wicketgate import counters
 from wicketgate.audit.writer import TIMEOUTS
 from wicketgate.clients import Clients
 from wicketgate.deadline import Deadline
+from wicketgate.door import COUNT_CALLS
 from wicketgate.errors import ToolError, trace_without_values
 from wicketgate.settings import Settings
 from wicketgate.suspensions import Suspensions
@@ -52,6 +53,7 @@ class Admission:
 
     def _count(self, principal: Principal) -> None:
         now, limit = self._clock(), self._calls_per_minute
-        if counters.add(self._counters, f"calls#{principal.caller.id}", 1, window_seconds=60, now=now) > limit:
+        name = COUNT_CALLS.prefix + principal.caller.id
+        if counters.add(self._counters, name, 1, window_seconds=60, now=now) > limit:
             wait = math.ceil(60 - now % 60)
             raise ToolError("RATE_LIMITED", f"You may make {limit} calls a minute. Nothing ran; retry in {wait} s.")

@@ -2,7 +2,15 @@
 
 from wicketgate.codes import Code
 from wicketgate.config import Config
-from wicketgate.door import ASK_PEOPLE, CLAIM_KEYS, EDIT, OPEN_TYPED_VALUES, READ_AND_WRITE, WRITE_AUDIT
+from wicketgate.door import (
+    ASK_PEOPLE,
+    CLAIM_KEYS,
+    EDIT,
+    OPEN_TYPED_VALUES,
+    READ_AND_WRITE,
+    READ_UNPREFIXED_KEYS,
+    WRITE_AUDIT,
+)
 from wicketgate.manifest import Access, Alarm, Function, Key, Manifest, OutsideSecrets, Probe, Sandbox, Table
 from wicketgate_vault.config import VaultConfig, VaultGrant
 
@@ -54,6 +62,7 @@ MANIFEST = Manifest(
         Access(RUNNER.name, ("lambda:InvokeFunction",)),
         WRITE_AUDIT,
         CLAIM_KEYS,
+        READ_UNPREFIXED_KEYS,
     ),
     outside_secrets=_links,
     other_services=("secretsmanager",),

@@ -1,6 +1,7 @@
 """The layer, and each function with its own role and log."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -12,11 +13,11 @@ from constructs import Construct
 from wicketgate.config import Config
 from wicketgate.config.deployment import Vpc
 from wicketgate.manifest import Function
-from wicketgate.settings import variable_name
+from wicketgate.settings import LAYER_VERSION, variable_name
 from wicketgate_infra.bundling import LAMBDA_PYTHON, Bundler, Platform
 from wicketgate_infra.conventions import log_group, waive
 from wicketgate_infra.metadata import logical_name
-from wicketgate_infra.storage import Reachable
+from wicketgate_infra.storage import DividedTable, Reachable
 
 _ALIAS = "live"
 _NETWORK_INTERFACES = (
@@ -83,6 +84,8 @@ class GatewayFunction(Construct):
         waive(self.function, "L1", "The bundles' wheels and bytecode are built and tested for this Python version.")
         if deployment.vpc and deployment.vpc.is_joined_by(entry):
             self._join(deployment.vpc)
+        if any(access.unprefixed_keys for access in entry.access):
+            self.tell(LAYER_VERSION, shared.layer.layer_version_arn)
         self.target: lambda_.IFunction = self.function
         """What routes, schedules and other functions invoke."""
         self._published: dict[str, str] = {}
@@ -115,6 +118,8 @@ class GatewayFunction(Construct):
         """Gives the access that the manifest lists, less whatever the config has turned off."""
         for access in self.entry.access:
             if target := deployed.get(access.resource):
+                if isinstance(target, DividedTable) and not access.prefix:
+                    access = replace(access, prefix=self.entry.key_prefix)
                 for statement in target.statements(access, self.role):
                     self.role.add_to_policy(statement)
                 self.tell(access.resource, target.value)

@@ -16,6 +16,8 @@ from wicketgate.manifest import Access, Bucket, Key, Resource, Secret, Table
 from wicketgate_infra.conventions import KEEP, waive
 from wicketgate_infra.metadata import logical_name
 
+_PARTITION_KEYS = "dynamodb:LeadingKeys"
+
 
 @dataclass(frozen=True)
 class Reachable:
@@ -49,6 +51,19 @@ class _ReachableBucket(Reachable):
         ]
 
 
+@dataclass(frozen=True)
+class DividedTable(Reachable):
+    def statements(self, access: Access, holder: Construct) -> list[iam.PolicyStatement]:
+        """IAM holds the `pk` of every item in a request against these, in a transaction or a batch too."""
+        if access.unprefixed_keys:
+            keys = {"ForAllValues:StringNotLike": {_PARTITION_KEYS: ["*#*"]}}
+        else:
+            keys = {"ForAllValues:StringLike": {_PARTITION_KEYS: [f"{access.prefix}*"]}}
+        # ForAllValues passes a request that names no key, such as a scan.
+        names_a_key = {"Null": {_PARTITION_KEYS: "false"}}
+        return [iam.PolicyStatement(actions=list(access.actions), resources=[self.arn], conditions=keys | names_a_key)]
+
+
 def create_resource(scope: Construct, resource: Resource, config: Config) -> Reachable:
     """Nothing gets a fixed name, since a retained or deleted resource keeps its name from the next deploy."""
     if existing := config.deployment.adopt.get(resource.name):
@@ -77,7 +92,7 @@ def _adopted(scope: Construct, resource: Resource, value: str) -> Reachable:
             return _ReachableBucket(value, arn, f"arn:<AWS::Partition>:s3:::{value}", only_new)
         case Table():
             arn = Stack.of(scope).format_arn(service="dynamodb", resource="table", resource_name=value)
-            return Reachable(value, arn)
+            return DividedTable(value, arn) if resource.divided else Reachable(value, arn)
     return Reachable(value, value)
 
 
@@ -130,7 +145,8 @@ def _table(scope: Construct, resource: Table) -> Reachable:
         time_to_live_attribute=resource.expiry_attribute,
         removal_policy=KEEP,
     )
-    return Reachable(table.table_name, table.table_arn)
+    kind = DividedTable if resource.divided else Reachable
+    return kind(table.table_name, table.table_arn)
 
 
 def _key(scope: Construct, resource: Key) -> Reachable:

@@ -1,14 +1,16 @@
 """The functions and resources that every family shares, and the access to them that a manifest can ask for."""
 
+from dataclasses import replace
+
 from wicketgate.manifest import Access, Bucket, Function, Key, Resource, Schedule, Table
 
 RESOURCES: tuple[Resource, ...] = (
     Table("audit_log", "The audit log's hash chains", adopted_with=("audit_seals", "seal_key")),
     Bucket("audit_seals", "Signed seals over the audit log", write_once=True, lock_days_from="audit.object_lock_days"),
     Key("seal_key", "Signs the audit log's seals", spec="ECC_NIST_P256"),
-    Table("counters", "What each caller has used of a limit", expiry_attribute="expiration"),
+    Table("counters", "What each caller has used of a limit", expiry_attribute="expiration", divided=True),
     Table("suspensions", "Callers and tokens that an operator has stopped"),
-    Table("idempotency", "Claims on idempotency keys, and their results", expiry_attribute="expiration"),
+    Table("idempotency", "Claims on idempotency keys, and their results", expiry_attribute="expiration", divided=True),
     Table("approvals", "What agents have asked of people, and the signed decisions", expiry_attribute="expiration"),
     Key("approval_key", "Signs the console's decisions", spec="ECC_NIST_P256"),
     Key("entry_key", "Browsers encrypt typed secrets to it", spec="RSA_3072"),
@@ -24,9 +26,12 @@ READ_AUDIT = (
     Access("seal_key", ("kms:GetPublicKey",)),
 )
 COUNT = Access("counters", ("dynamodb:UpdateItem",))
+COUNT_CALLS = replace(COUNT, prefix="calls#")
 CLAIM_KEYS = Access(
     "idempotency", ("dynamodb:GetItem", "dynamodb:PutItem", "dynamodb:UpdateItem", "dynamodb:DeleteItem")
 )
+READ_UNPREFIXED_KEYS = Access("idempotency", ("dynamodb:GetItem",), unprefixed_keys=True)
+"""For the families that claimed keys before the table was divided. An added family cannot have it."""
 ASK_PEOPLE = (Access("approvals", READ_AND_WRITE), Access("approval_key", ("kms:GetPublicKey",)))
 """The console is deployed if any family has this."""
 OPEN_TYPED_VALUES = Access("entry_key", ("kms:Decrypt",))
@@ -37,7 +42,7 @@ FRONT = Function(
     "Speaks MCP, checks tokens and grants, and hands calls to the families",
     kind="front",
     # `Config.functions` adds the right to invoke each family.
-    access=(WRITE_AUDIT, COUNT, Access("suspensions", ("dynamodb:BatchGetItem",))),
+    access=(WRITE_AUDIT, COUNT_CALLS, Access("suspensions", ("dynamodb:BatchGetItem",))),
     other_services=("lambda",),
     timeout_seconds=29,
 )

@@ -1,20 +1,27 @@
 """One DynamoDB item for each idempotency key, changed only by conditional writes.
 
 DynamoDB can take days to delete an expired item, so every condition and every read compares the expiry itself.
+
+An item's `pk` is its function's prefix and the key's digest. Before the table was divided it was the digest alone.
+Such items are read, and never written, for as long as one of them can be live.
 """
 
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 from wicketgate.clients import Clients
-from wicketgate.settings import Settings
+from wicketgate.door import CLAIM_KEYS, READ_UNPREFIXED_KEYS
+from wicketgate.settings import LAYER_VERSION, Settings
 from wicketgate.tables import ConditionFailed, Item, Table
 
 FORMAT_VERSION = 1
 KEPT_SECONDS = 24 * 3600
 _SORT_KEY = "key"
+_LONGEST_OVERLAP_SECONDS = 3600
+"""Of the code before an upgrade with the code after it."""
 
 _UNUSED = "attribute_not_exists(pk) OR expiration <= :now"
 _ABANDONED = (
@@ -45,11 +52,33 @@ class Record:
 
 
 class KeyStore:
-    """A family that is built with one needs `CLAIM_KEYS` in its registry entry."""
+    """One function's idempotency keys."""
 
     def __init__(self, settings: Settings, clients: Clients) -> None:
+        if settings.function is None or CLAIM_KEYS not in settings.function.access:
+            raise ValueError("A family with a KeyStore needs CLAIM_KEYS in its manifest's access")
         self.table = Table(clients, settings.resources["idempotency"])
         self.clock = clients.clock
+        self.prefix = settings.function.key_prefix
+        self._had_unprefixed_keys = READ_UNPREFIXED_KEYS in settings.function.access
+        self._resources = settings.resources
+
+    def unprefixed(self, key_digest: str) -> Item | None:
+        may_be_live = self._had_unprefixed_keys and self.clock() < self._unprefixed_keys_expire
+        return self.table.get(key_digest, _SORT_KEY) if may_be_live else None
+
+    @cached_property
+    def _unprefixed_keys_expire(self) -> float:
+        """Counted for each version of the layer, so that an upgrade which follows a rollback starts anew."""
+        first_use = self.table.update(
+            f"{self.prefix}first-use",
+            self._resources[LAYER_VERSION],
+            "SET since = if_not_exists(since, :now), formatVersion = :version",
+            version=FORMAT_VERSION,
+            now=int(self.clock()),
+            return_new=True,
+        )
+        return float(first_use["since"] + _LONGEST_OVERLAP_SECONDS + KEPT_SECONDS)
 
 
 class Claim:
@@ -59,12 +88,15 @@ class Claim:
         self.payload_digest = payload_digest
         self._table = store.table
         self._clock = store.clock
-        self._key = key_digest
+        self._key = store.prefix + key_digest
+        self._unprefixed = partial(store.unprefixed, key_digest)
         self._holder = secrets.token_hex(16)
         self._taken_over = False
 
     def take(self, seconds: float) -> Record | None:
         """Holds the key for so long, or returns the record that is in the way."""
+        if earlier := self._unprefixed_in_the_way():
+            return earlier
         now = self._clock()
         claim = {
             "pk": self._key,
@@ -86,7 +118,14 @@ class Claim:
         return None
 
     def look(self) -> Record | None:
-        item = self._table.get(self._key, _SORT_KEY)
+        return self._unprefixed_in_the_way() or self._live_record(self._table.get(self._key, _SORT_KEY))
+
+    def _unprefixed_in_the_way(self) -> Record | None:
+        record = self._live_record(self._unprefixed())
+        may_take_over = record and record.abandoned and record.payload_digest == self.payload_digest
+        return None if may_take_over else record
+
+    def _live_record(self, item: Item | None) -> Record | None:
         now = self._clock()
         return _record(item, now) if item and _is_live(item, now) else None
 

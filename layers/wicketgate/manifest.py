@@ -39,6 +39,8 @@ class Table(Resource):
     """Keyed by the strings `pk` and `sk`."""
 
     expiry_attribute: str | None = None
+    divided: bool = False
+    """Functions share it, and each reaches only the items whose `pk` starts with its own prefix."""
 
 
 @dataclass(frozen=True)
@@ -59,11 +61,14 @@ class Secret(Resource):
 
 @dataclass(frozen=True)
 class Access:
-    """IAM actions on one resource, or on another function. `prefix` narrows a bucket's object actions."""
+    """IAM actions on one resource, or on another function."""
 
     resource: str
     actions: tuple[str, ...]
     prefix: str = ""
+    """Narrows a bucket's object actions. In a divided table, it takes the place of the function's `key_prefix`."""
+    unprefixed_keys: bool = False
+    """In a divided table, reaches the keys without a `#` instead. Those were stored before it was divided."""
 
 
 @dataclass(frozen=True)
@@ -125,6 +130,11 @@ class Function:
     @property
     def handler(self) -> str:
         return f"{self.package}.entry.handler"
+
+    @property
+    def key_prefix(self) -> str:
+        """What its keys in a divided table start with."""
+        return f"{self.name}#"
 
     @property
     def speaks_http(self) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from wicketgate.config import Config
+from wicketgate.manifest import Function
 
 # Lambda allows 4 KB of environment in all, so the config and the catalogue travel in this file instead.
 DEPLOYMENT_FILE = "deployment.json"
@@ -18,6 +19,7 @@ POOL_ISSUER = "pool_issuer"
 POOL_CLIENT = "pool_client"
 CONSOLE_CLIENT = "console_client"
 AGENT_CLIENTS = "agent_clients"
+LAYER_VERSION = "layer_version"
 # Only operator commands get these two.
 AGENT_POOL = "agent_pool"
 AGENT_TOKEN_URL = "agent_token_url"  # noqa: S105
@@ -41,6 +43,8 @@ class Settings:
     scopes: Sequence[str] = ()
     """Those of the families that are on."""
     error_kinds: Mapping[str, str] = field(default_factory=dict)
+    function: Function | None = None
+    """The one that is being built. An operator command has none."""
 
     @classmethod
     def of(

@@ -4,6 +4,7 @@ import gc
 import importlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ def start(entry_file: str, environment: Mapping[str, str]) -> Callable[[Any, Any
 
         shared = {function.package: function for function in FUNCTIONS}
         function = shared.get(package) or importlib.import_module(f"{package}.manifest").MANIFEST
-        settings, clients = Settings.load(environment, entry_file), Clients()
+        settings, clients = replace(Settings.load(environment, entry_file), function=function), Clients()
         handler = importlib.import_module(f"{package}.app").build(settings, clients)
         if function.speaks_http:
             from mangum import Mangum

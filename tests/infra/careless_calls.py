@@ -13,7 +13,12 @@ from wicketgate_cli.local.aws import aws_error
 from wicketgate_cli.local.aws_clients import local_clients
 from wicketgate_cli.local.stack import LocalStack
 
-KEY = {"pk": {"S": "sample"}, "sk": {"S": "sample"}}
+
+def key(pk):
+    return {"pk": {"S": pk}, "sk": {"S": "sample"}}
+
+
+KEY = key("sample")
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +55,17 @@ def test_wrong_action(send, named):
 
 def test_wrong_resource(send, named):
     for table in ("counters", "suspensions"):
-        send("front", "dynamodb", "update_item", TableName=named[table], Key=KEY)
+        send("front", "dynamodb", "update_item", TableName=named[table], Key=key("calls#sample"))
+
+
+def test_anothers_keys(send, named):
+    for table, pk in (("counters", "deletes#a"), ("counters", "calls#a"), ("idempotency", "vault#a")):
+        send("disco", "dynamodb", "update_item", TableName=named[table], Key=key(pk))
+
+
+def test_anothers_key_in_a_transaction(send, named):
+    steps = [{"Delete": {"TableName": named["idempotency"], "Key": key(pk)}} for pk in ("disco#a", "vault#a")]
+    send("disco", "dynamodb", "transact_write_items", TransactItems=steps)
 
 
 def test_wrong_bucket(send, named):

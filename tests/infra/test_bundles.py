@@ -17,7 +17,15 @@ from wicketgate.config import Config
 from wicketgate.door import CONSOLE, FRONT
 from wicketgate.errors import OperatorError
 from wicketgate.manifest import Function
-from wicketgate.settings import CONSOLE_CLIENT, DEPLOYMENT_FILE, POOL_CLIENT, POOL_ISSUER, PUBLIC_URL, variable_name
+from wicketgate.settings import (
+    CONSOLE_CLIENT,
+    DEPLOYMENT_FILE,
+    LAYER_VERSION,
+    POOL_CLIENT,
+    POOL_ISSUER,
+    PUBLIC_URL,
+    variable_name,
+)
 from wicketgate_infra.bundling import DEFAULT_CACHE, REQUIREMENTS, Bundler, Platform
 
 ROOT = Path(__file__).parents[2]
@@ -59,6 +67,7 @@ def lambda_environment(stack, function):
     names = [access.resource for access in function.access]
     names += [POOL_ISSUER, POOL_CLIENT] if function.name == FRONT.name else []
     names += [POOL_ISSUER, CONSOLE_CLIENT] if function.name == CONSOLE.name else []
+    names += [LAYER_VERSION] if any(access.unprefixed_keys for access in function.access) else []
     resources = {name: value for name, value in stack.settings.resources.items() if name in names}
     variables = {variable_name(name): value for name, value in (resources | {PUBLIC_URL: EVENTS_URL}).items()}
     return os.environ | variables | {"AWS_ENDPOINT_URL": stack.aws_url, "AWS_ACCESS_KEY_ID": function.name}

@@ -18,6 +18,11 @@ def test_a_call_that_a_role_lacks_fails_the_test_that_caused_it():
     assert {name: refusals.splitlines() for name, refusals in reports} == {
         "wrong_action": ["front may not dynamodb:DeleteItem on audit_log."],
         "wrong_resource": ["front may not dynamodb:UpdateItem on suspensions."],
+        "anothers_keys": [
+            "disco may not dynamodb:UpdateItem on counters for calls#a.",
+            "disco may not dynamodb:UpdateItem on idempotency for vault#a.",
+        ],
+        "anothers_key_in_a_transaction": ["disco may not dynamodb:DeleteItem on idempotency for vault#a."],
         "wrong_bucket": ["entra may not s3:ListBucket on audit_seals."],
         "wrong_function": ["front may not lambda:InvokeFunction on sealer."],
         "wrong_signer": ["audit may not kms:Sign on seal_key."],
@@ -35,4 +40,4 @@ def test_a_call_that_a_role_lacks_fails_the_test_that_caused_it():
         "unknown_sender": ["local is no function. Send with a function's name, or `operator`, as the access key."],
     }, done.stdout
     assert done.returncode == 1
-    assert "15 passed, 14 errors" in done.stdout
+    assert "17 passed, 16 errors" in done.stdout

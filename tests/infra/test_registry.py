@@ -10,7 +10,7 @@ from tests.support.templates import complete_config, complete_template, logical_
 from wicketgate.config import Config
 from wicketgate.door import CONSOLE, FRONT
 from wicketgate.manifest import Bucket, Key, Secret, Table
-from wicketgate.settings import CONSOLE_CLIENT, POOL_CLIENT, POOL_ISSUER, PUBLIC_URL, variable_name
+from wicketgate.settings import CONSOLE_CLIENT, LAYER_VERSION, POOL_CLIENT, POOL_ISSUER, PUBLIC_URL, variable_name
 
 
 def each(entries):
@@ -70,6 +70,8 @@ def test_a_function_is_told_only_of_what_it_may_use(complete, entry):
     variables = complete.resource(entry.name)["Properties"]["Environment"]["Variables"]
 
     told = {name: text(value) for name, value in variables.items()}
+    if any(access.unprefixed_keys for access in entry.access):
+        assert told.pop(variable_name(LAYER_VERSION)) == f"<{complete.name('Lambda::LayerVersion')}>"
     assert told == {variable_name(name): complete.output(name) for name in names}
 
 

@@ -373,7 +373,7 @@ def test_records_hold_no_argument_or_key_and_equal_payloads_look_different(scene
 
 def test_a_record_in_another_format_is_neither_replayed_nor_taken_over(scene):
     page = scene.call("ledger_write")["page"]
-    (record,) = (record for record in scene.records() if record["pk"]["S"] == page)
+    (record,) = (record for record in scene.records() if record["pk"]["S"] == f"ledger#{page}")
     del record["answer"]
     table = scene.stack.settings.resources["idempotency"]
     scene.stack.clients.aws("dynamodb").put_item(TableName=table, Item=record | {"formatVersion": {"N": "2"}})

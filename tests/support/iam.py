@@ -7,7 +7,6 @@ inherit, and the new lines are judged once a test has been torn down.
 import json
 import os
 import tempfile
-from fnmatch import fnmatchcase
 from functools import cache
 
 import pytest
@@ -15,11 +14,12 @@ import pytest
 from tests.support.everything import FUNCTIONS, RESOURCES
 from tests.support.iam_actions import UnknownOperation, needs_of
 from tests.support.templates import complete_template
-from wicketgate.manifest import Bucket
+from wicketgate.manifest import Bucket, Table
 from wicketgate_cli.local.call_log import CALL_LOG_VARIABLE
 from wicketgate_infra.metadata import logical_name
 
 _DEPLOYED = {function.name for function in FUNCTIONS}
+_DIVIDED = {resource.name for resource in RESOURCES if isinstance(resource, Table) and resource.divided}
 _WRITE_ONCE = {resource.name for resource in RESOURCES if isinstance(resource, Bucket) and resource.write_once}
 
 
@@ -59,14 +59,14 @@ class CallLog:
         except UnknownOperation as unknown:
             yield f"{sender} sent {unknown}, which tests/support/iam_actions.py does not know."
             return
-        for action, resource, within in needs:
+        for action, resource, within, keys in needs:
             if (sender, action, resource) in self.also_allowed:
                 continue
             entry = self._entries.get(resource)
             if entry is None:
                 yield f"{sender} may not {action} on {resource}, which the stack did not make."
-            elif not _allows(sender, action, entry, within):
-                yield f"{sender} may not {action} on {entry}{within}."
+            elif not _allows(sender, action, entry, within, keys):
+                yield f"{sender} may not {action} on {entry}{within}{_for_keys(entry, keys)}."
             elif action == "s3:PutObject" and entry in _WRITE_ONCE and "if-none-match" not in call["headers"]:
                 yield f"{sender} may not {action} on {entry}{within} without If-None-Match."
 
@@ -80,8 +80,11 @@ def _template():
         return problem
 
 
-@cache
-def _allows(function, action, entry, within):
+def _for_keys(entry, keys):
+    return f" for {', '.join(keys)}" if keys and entry in _DIVIDED else ""
+
+
+def _allows(function, action, entry, within, keys):
     template = _template()
     if isinstance(template, pytest.skip.Exception):
         return True  # tests/infra/test_iam.py reports the one skip.
@@ -89,8 +92,7 @@ def _allows(function, action, entry, within):
         pytest.fail(f"The AWS calls of this test could not be checked. {template}", pytrace=False)
     if logical_name(entry) not in template.template["Outputs"]:
         return False  # The stack makes nothing that no function has access to.
-    arn = template.arn(entry) + within
-    return any(fnmatchcase(action, allowed) and fnmatchcase(arn, on) for allowed, on in template.permissions(function))
+    return template.allows(function, action, template.arn(entry) + within, keys)
 
 
 _LOG = pytest.StashKey[CallLog]()

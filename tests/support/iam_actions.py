@@ -1,6 +1,7 @@
 """What IAM checks for a request. Anything that is not listed here is refused until someone looks it up and adds it."""
 
 import json
+import re
 from typing import NamedTuple
 
 
@@ -10,6 +11,8 @@ class Need(NamedTuple):
     """As the request names it: a table, a bucket, a key, a secret or a function."""
     within: str = ""
     """The rest of the ARN: an object's key or an index."""
+    keys: tuple[str, ...] = ()
+    """The partition keys that the request names, which IAM knows as `dynamodb:LeadingKeys`."""
 
 
 class UnknownOperation(Exception):
@@ -55,13 +58,30 @@ def needs_of(call):
     body = json.loads(call["body"] or "{}")
     if service == "dynamodb" and operation in ("TransactWriteItems", "TransactGetItems"):
         steps = (step for item in body["TransactItems"] for step in item.items())
-        return [Need(f"dynamodb:{_IN_A_TRANSACTION[kind]}", step["TableName"]) for kind, step in steps]
+        return [
+            Need(f"dynamodb:{_IN_A_TRANSACTION[kind]}", step["TableName"], keys=_keys(step)) for kind, step in steps
+        ]
     if service == "dynamodb" and operation in ("BatchGetItem", "BatchWriteItem"):
-        return [Need(f"dynamodb:{operation}", table) for table in body["RequestItems"]]
+        return [Need(f"dynamodb:{operation}", table, keys=_keys(part)) for table, part in body["RequestItems"].items()]
     member, operations = _SAME_NAME.get(service, ("", ()))
     if operation not in operations or member not in body:
         raise UnknownOperation(f"{service} {operation}")
-    return [Need(f"{service}:{operation}", body[member], f"/index/{body['IndexName']}" if "IndexName" in body else "")]
+    index = f"/index/{body['IndexName']}" if "IndexName" in body else ""
+    return [Need(f"{service}:{operation}", body[member], index, _keys(body))]
+
+
+def _keys(request):
+    """Of a whole request, a step of a transaction, or one table's part of a batch."""
+    match request:
+        case {"Key": item} | {"Item": item} | {"PutRequest": {"Item": item}} | {"DeleteRequest": {"Key": item}}:
+            return (item["pk"]["S"],)
+        case {"Keys": items}:
+            return tuple(item["pk"]["S"] for item in items)
+        case {"KeyConditionExpression": condition, "ExpressionAttributeValues": values}:
+            return tuple(values[name]["S"] for name in re.findall(r"\bpk = (:\w+)", condition))
+        case list():
+            return tuple(key for write in request for key in _keys(write))
+    return ()
 
 
 def _s3_needs(call):

@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from fnmatch import fnmatchcase
 from functools import cache, reduce
 from pathlib import Path
 
@@ -36,6 +37,7 @@ class Synthesized:
     def __init__(self, path):
         self.path = path
         self.template = json.loads(path.read_bytes())
+        self._allowed = cache(self._read_role)
 
     def all(self, kind, prefix=""):
         """Logical ID to properties."""
@@ -68,18 +70,47 @@ class Synthesized:
         return text(self.resource(function)["Properties"]["Role"])
 
     def permissions(self, function):
-        """Each action that the function's role allows, and what it is allowed on."""
+        """Each action that the function's role allows, and what it is allowed on, whatever the conditions."""
+        return {(action, on) for action, on, _ in self._allowed(function)}
+
+    def allows(self, function, action, arn, keys=()):
+        """`keys` are the partition keys that a request to a table names."""
+        return any(
+            fnmatchcase(action, allowed) and fnmatchcase(arn, on) and _keys_meet(conditions, keys)
+            for allowed, on, conditions in self._allowed(function)
+        )
+
+    def _read_role(self, function):
         role = logical_id(self.role(function))
         assert set(self.all("IAM::Role")[role]) == {"AssumeRolePolicyDocument"}, "Only attached policies are read"
         policies = (policy for policy in self.all("IAM::Policy").values() if {"Ref": role} in policy["Roles"])
-        allowed = set()
+        allowed = []
         for statement in (each for policy in policies for each in policy["PolicyDocument"]["Statement"]):
-            plain = set(statement) == {"Effect", "Action", "Resource"} and statement["Effect"] == "Allow"
+            plain = (
+                set(statement) - {"Condition"} == {"Effect", "Action", "Resource"} and statement["Effect"] == "Allow"
+            )
             assert plain, f"Only plain allows are understood: {statement}"
-            allowed |= {
-                (one, text(on)) for one in _listed(statement["Action"]) for on in _listed(statement["Resource"])
-            }
+            allowed += [
+                (action, text(on), statement.get("Condition", {}))
+                for action in _listed(statement["Action"])
+                for on in _listed(statement["Resource"])
+            ]
         return allowed
+
+
+def _keys_meet(conditions, keys):
+    return all(_holds(operator, tested, keys) for operator, tested in conditions.items())
+
+
+def _holds(operator, tested, keys):
+    assert set(tested) == {"dynamodb:LeadingKeys"}, f"Only conditions on keys are understood: {tested}"
+    values = _listed(tested["dynamodb:LeadingKeys"])
+    matches = [any(fnmatchcase(key, pattern) for pattern in values) for key in keys]
+    return {
+        "ForAllValues:StringLike": all(matches),
+        "ForAllValues:StringNotLike": not any(matches),
+        "Null": values == ["false" if keys else "true"],
+    }[operator]
 
 
 def text(value):

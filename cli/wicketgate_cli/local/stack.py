@@ -5,6 +5,7 @@ import importlib.resources
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any, Self
 from wsgiref.types import WSGIApplication
 
@@ -22,6 +23,7 @@ from wicketgate.settings import (
     AGENT_POOL,
     AGENT_TOKEN_URL,
     CONSOLE_CLIENT,
+    LAYER_VERSION,
     POOL_CLIENT,
     POOL_ISSUER,
     PUBLIC_URL,
@@ -105,6 +107,7 @@ class LocalStack:
 
         self.resources = {
             PUBLIC_URL: self.url,
+            LAYER_VERSION: "local",
             POOL_ISSUER: self.signer.url,
             POOL_CLIENT: CLIENT_ID,
             CONSOLE_CLIENT: CONSOLE_CLIENT_ID,
@@ -154,7 +157,7 @@ class LocalStack:
     def build(self, name: str) -> Any:
         """A new instance of a function, as after a cold start."""
         app = importlib.import_module(f"{self._functions[name].package}.app")
-        return app.build(self.settings, self._clients_for(name))
+        return app.build(replace(self.settings, function=self._functions[name]), self._clients_for(name))
 
     def _clients_for(self, principal: str) -> Clients:
         clients = local_clients(self.aws_url, principal)

@@ -79,6 +79,9 @@ class Config(Extensible):
     def _suits_its_families(self, info: ValidationInfo) -> Self:
         if info.context is None:
             return self
+        from wicketgate.config.divided_tables import require_separate_keys
+
+        require_separate_keys(self.manifests)
         for manifest in self.manifests:
             if manifest.sections:
                 self.part(manifest.sections, info.context)
