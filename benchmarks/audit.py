@@ -1,6 +1,6 @@
 """The audit log: concurrent writers, the cost of verifying one hour, and the memory of verifying all.
 
-The real writer, sealer and verifier run over the tests' in-memory stand-in for AWS, so times leave out the network.
+The real writer, sealer and verifier run over an in-memory stand-in for AWS, so times leave out the network.
 """
 
 import time
@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.options import Options
 from benchmarks.report import table
-from tests.audit.memory import ENTRY, Log
+from harness.audit_log import ENTRY, Log
 
 WRITERS, RECORDS = 16, 10_000
 PAGE_ITEMS = 2000

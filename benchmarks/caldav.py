@@ -4,13 +4,13 @@ import logging
 from pathlib import Path
 from wsgiref.types import WSGIApplication
 
+import httpx2
 import radicale
 import radicale.config
 
-from tests.support.wire import http
-
 COLLECTION = "/ana/hosted/"
 LOGIN = ("ana", "any")
+http = httpx2.Client(timeout=30, trust_env=False)
 
 
 def caldav_server(folder: Path) -> WSGIApplication:

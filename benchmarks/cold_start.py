@@ -6,24 +6,17 @@ from contextlib import ExitStack
 from statistics import median
 from typing import Any
 
-from benchmarks.environments import MODERN, Bundle, Environment, mcp_event, result_of
 from benchmarks.fleet import Fleet, running_fleet
 from benchmarks.options import Options
 from benchmarks.peers import PEERS, peer_bundle
 from benchmarks.report import table
+from harness.environments import MODERN, Bundle, Environment, mcp_event, result_of
+from harness.first_calls import FIRST_CALLS, WEEK
 
 ROUNDS, WARM_CALLS = 9, 40
 LEGACY = "2025-11-25"
 OURS = "Wicketgate"
 USUAL, COMPILED = (f"{PEERS['mcpserver']}, {form}" for form in ("as usually bundled", "with bytecode"))
-_WEEK = {"startUtc": "2027-03-01T00:00:00Z", "endUtc": "2027-03-08T00:00:00Z"}
-FIRST_CALLS = {
-    "entra": ("search_entra_applications", {"foci": True}),
-    "disco": ("disco_query_workloads", {}),
-    "vault": ("vault_search", {}),
-    "calendar": ("calendar_read", {"calendarId": "team", **_WEEK}),
-    "audit": ("vault_admin_audit_logs", {"limit": 5}),
-}
 
 
 def run(options: Options) -> None:
@@ -54,7 +47,7 @@ def _fill(fleet: Fleet) -> None:
     """So that each first answer has something to read and decrypt."""
     fleet.stack.run_job("entra", "refresh")
     _call(fleet, "vault_generate_and_store_secret", {"name": "first"})
-    _call(fleet, "calendar_create", {"calendarId": "team", "title": "First", "idempotencyKey": "first", **_WEEK})
+    _call(fleet, "calendar_create", {"calendarId": "team", "title": "First", "idempotencyKey": "first", **WEEK})
     fleet.stack.run_job("sealer", "seal")
 
 

@@ -9,9 +9,9 @@ from itertools import permutations
 from statistics import median, quantiles
 from typing import Any
 
-from benchmarks.environments import Environment, our_bundles
 from benchmarks.options import Options
 from benchmarks.report import table
+from harness.environments import Environment, our_bundles
 from wicketgate.call import Call, Caller, Rights
 from wicketgate.deadline import Deadline
 from wicketgate_cli.local.stack import LocalStack

@@ -19,8 +19,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from benchmarks.environments import Bundle, Environment, NoReply, Usage, gateway_event, our_bundles
 from benchmarks.moto_at_scale import moto_at_scale
+from harness.environments import Bundle, Environment, NoReply, Usage, gateway_event, our_bundles
 from wicketgate.config import Config
 from wicketgate.manifest import Function
 from wicketgate_cli.local.serving import serve_wsgi

@@ -13,12 +13,12 @@ from zoneinfo import ZoneInfo
 from werkzeug import Request, Response
 
 from benchmarks.caldav import COLLECTION
-from benchmarks.environments import mcp_event
 from benchmarks.fleet import Fleet, running_fleet
 from benchmarks.options import Options
 from benchmarks.paths.estate import HOSTED, MIDDLE, config_for, write_earlier_records
 from benchmarks.report import table
-from tests.support.approver import decide
+from harness.approver import decide
+from harness.environments import mcp_event
 from wicketgate.approvals.requests import LARGEST_VALUE_BYTES
 from wicketgate.ids import new_id
 from wicketgate.stored_secret import StoredSecret

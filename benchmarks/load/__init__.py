@@ -8,13 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from benchmarks.environments import NoReply
 from benchmarks.load.agents import Agent
 from benchmarks.load.faults import KINDS, Faults
 from benchmarks.load.verdict import Verdict
 from benchmarks.load.world import World, faulty_world
 from benchmarks.options import Options
 from benchmarks.report import table
+from harness.environments import NoReply
 
 CALLS, CLIENTS, FAULT_RATE, CALL_SECONDS = 10_000, 16, 0.02, 21
 _SECONDS_BETWEEN_JOBS = 8

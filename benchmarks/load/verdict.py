@@ -10,12 +10,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import quote_plus
 
-from benchmarks.caldav import LOGIN
+from benchmarks.caldav import LOGIN, http
 from benchmarks.load.agents import Agent, Change
 from benchmarks.load.world import ATTENDEE, MARKER, World
-from tests.audit.memory import verify
-from tests.support.operator import audit_records, table_items
-from tests.support.wire import http
+from harness.audit_log import verify
+from harness.operator import audit_records, table_items
 from wicketgate.audit.store import Store
 from wicketgate.audit.verifier import Report
 from wicketgate.manifest import Bucket, Table

@@ -16,7 +16,7 @@ from werkzeug import Request, Response
 from benchmarks.caldav import COLLECTION, caldav_server, make_collection
 from benchmarks.fleet import Fleet, running_fleet
 from benchmarks.load.faults import Faults, TransactionTokens
-from tests.support.operator import operator_of
+from harness.operator import operator_of
 from wicketgate.config import Config
 from wicketgate_cli.local.serving import serve_wsgi
 from wicketgate_cli.local.stack import default_document

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import uv
 
-from benchmarks.environments import Bundle, variables_for
+from harness.environments import Bundle, variables_for
 from wicketgate_cli.local.stack import LocalStack
 
 _CACHE = Path(".tools", "peers").absolute()

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from tests.audit.memory import ENTRY, Log, verify
+from harness.audit_log import ENTRY, Log, verify
 from tests.audit.tampering import KINDS, Chain
 from tests.support.clock import Clock
 from wicketgate.audit import hours, records

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.audit.memory import ENTRY, START, Log
+from harness.audit_log import ENTRY, START, Log
 from tests.audit.tampering import KINDS, Chain
 from wicketgate.audit import records
 from wicketgate.audit.listing import Filters, Listing

@@ -7,9 +7,9 @@ from contextlib import suppress
 import httpx2
 import pytest
 
+from harness.operator import operator_of
 from tests.support.agent import Agent
 from tests.support.clock import Clock
-from tests.support.operator import operator_of
 from tests.support.wire import http
 from wicketgate.config import Config
 from wicketgate.outbound.transport import SocketTransport

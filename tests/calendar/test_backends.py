@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
+from harness.operator import audit_records
 from tests.calendar.cases import CASES
 from tests.calendar.conftest import LOGIN, connected, event, spans, window
-from tests.support.operator import audit_records
 from wicketgate.deadline import Deadline
 from wicketgate.errors import OperatorError
 from wicketgate.outbound import OutboundError, Response

@@ -2,9 +2,9 @@
 
 import pytest
 
+from harness.operator import table_items
 from tests.calendar.cases import CASES
 from tests.calendar.conftest import event, spans, window
-from tests.support.operator import table_items
 from wicketgate.errors import OperatorError
 
 TITLE = "Größe, café 会議 " * 5 + "end"

@@ -4,7 +4,7 @@ import pytest
 from flask import Flask
 from typer.testing import CliRunner
 
-from tests.support.operator import fail_table, operator_of
+from harness.operator import fail_table, operator_of
 from wicketgate.config import Config
 from wicketgate.errors import OperatorError
 from wicketgate.stored_secret import StoredSecret

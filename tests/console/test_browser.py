@@ -4,9 +4,9 @@ from urllib.parse import quote_plus
 
 import pytest
 
+from harness.operator import table_items
 from tests.console.asking import ENTRY, ask, case_of
 from tests.support.browser import Tab, chromium
-from tests.support.operator import table_items
 from wicketgate.approvals.requests import LARGEST_VALUE_BYTES
 from wicketgate_vault.store.secrets import SecretStore
 

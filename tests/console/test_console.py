@@ -8,10 +8,10 @@ import pytest
 import requests
 from mangum import Mangum
 
+from harness.approver import Visit, decide
+from harness.operator import audit_records, fail_table, table_items
 from tests.console.asking import ENTRY, HOSTS, SECRET, approvals_of, ask, case_of, decision_of, token_of
-from tests.support.approver import Visit, decide
 from tests.support.clock import Clock
-from tests.support.operator import audit_records, fail_table, table_items
 from wicketgate.approvals.requests import LARGEST_VALUE_BYTES
 from wicketgate.config.loading import parse_config
 from wicketgate.errors import OperatorError

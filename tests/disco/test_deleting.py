@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness.operator import audit_records
 from tests.disco.helpers import answer_with, config_with, entity, operations
 from tests.support.agent import Agent
-from tests.support.operator import audit_records
 from wicketgate.errors import ToolError
 from wicketgate_cli.local.stack import LocalStack
 from wicketgate_disco.anchors import named_ids, require_anchor

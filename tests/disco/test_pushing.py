@@ -6,9 +6,9 @@ import threading
 import pytest
 from flask import Response
 
+from harness.operator import operator_of, table_items
 from tests.disco.helpers import answer_with, config_with, entity, operations
 from tests.support.agent import Agent
-from tests.support.operator import operator_of, table_items
 from wicketgate import __version__
 from wicketgate.errors import OperatorError
 from wicketgate.stored_secret import StoredSecret

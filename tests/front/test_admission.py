@@ -3,11 +3,11 @@ import threading
 
 import pytest
 
+from harness.operator import audit_records, fail_table, operator_of
 from tests.support import wire
 from tests.support.agent import Agent
 from tests.support.clock import Clock
 from tests.support.ledger import LEDGER
-from tests.support.operator import audit_records, fail_table, operator_of
 from tests.support.probe import PROBE
 from wicketgate.config.loading import parse_config
 from wicketgate.errors import OperatorError

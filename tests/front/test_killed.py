@@ -1,9 +1,9 @@
 import json
 import multiprocessing
 
-from benchmarks.environments import mcp_event
+from harness.environments import mcp_event
+from harness.operator import operator_of
 from tests.support.ledger import LEDGER
-from tests.support.operator import operator_of
 from wicketgate.config import Config
 from wicketgate.settings import Settings
 from wicketgate_cli.local.stack import LocalStack

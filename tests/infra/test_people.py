@@ -4,9 +4,9 @@ from contextlib import contextmanager
 
 import pytest
 
+from harness.operator import operator_of
 from tests.support.everything import RESOURCES
 from tests.support.iam_actions import needs_of
-from tests.support.operator import operator_of
 from tests.support.templates import complete_template, text
 from wicketgate_disco.operator.stand_in import LOGIN
 

@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 from werkzeug import Response
 
-from tests.support.operator import audit_records
+from harness.operator import audit_records
 from wicketgate.clients import Clients
 from wicketgate.config.loading import parse_config
 from wicketgate.errors import OperatorError

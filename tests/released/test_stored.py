@@ -4,10 +4,10 @@ import base64
 
 import pytest
 
+from harness.approver import Visit, decide
+from harness.operator import operator_of
 from tests.released.restoring import ANSWERS, FOLDER, NOW, STORED, restore, restore_table, stack_at_the_saved_moment
 from tests.support.agent import Agent
-from tests.support.approver import Visit, decide
-from tests.support.operator import operator_of
 
 IDS, APPROVALS = ANSWERS["ids"], ANSWERS["approvals"]
 PROXY, CONFIRM, API = "vault_http_proxy", "vault_confirm_action", "https://api.example.com"

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from harness.operator import operator_of
 from tests.support.agent import Agent
 from tests.support.clock import Clock
-from tests.support.operator import operator_of
 from wicketgate.config import Config
 from wicketgate.outbound import Response
 from wicketgate_cli.local.stack import LocalStack

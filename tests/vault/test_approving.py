@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import mcp_types as types
 import pytest
 
-from tests.support.approver import decide
+from harness.approver import decide
+from harness.operator import audit_records, table_items
 from tests.support.encodings import encodings_of
-from tests.support.operator import audit_records, table_items
 from wicketgate.manifest import Table
 from wicketgate.outbound import OutboundError, Response
 from wicketgate.tables import Table as Items

@@ -14,10 +14,10 @@ from random import Random
 
 import pytest
 
+from harness.operator import operator_of
 from tests.support.agent import Agent
 from tests.support.hosts import running_hosts
 from tests.support.hosts.habits import Habit
-from tests.support.operator import operator_of
 from tests.vault.composing import GUESS, HANDLE, compose
 from wicketgate.config import Config
 from wicketgate_cli.local.stack import LocalStack

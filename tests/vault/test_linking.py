@@ -11,9 +11,9 @@ import werkzeug
 from moto.core import DEFAULT_ACCOUNT_ID
 from moto.secretsmanager.models import secretsmanager_backends
 
-from tests.support.approver import Visit, decide
+from harness.approver import Visit, decide
+from harness.operator import audit_records, table_items
 from tests.support.clock import Clock
-from tests.support.operator import audit_records, table_items
 from tests.support.templates import Synthesized, logical_id, new_app, text
 from tests.vault.conftest import CONFIG, Internet
 from wicketgate.config import Config

@@ -9,10 +9,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from harness.operator import operator_of, table_items
 from tests.support import sigv4_host, token_host
 from tests.support.agent import Agent
 from tests.support.clock import Clock
-from tests.support.operator import operator_of, table_items
 from wicketgate.errors import OperatorError
 from wicketgate_cli.local.serving import serve_wsgi
 from wicketgate_cli.local.stack import LocalStack

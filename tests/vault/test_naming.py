@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.approver import Visit, decide
+from harness.approver import Visit, decide
+from harness.operator import table_items
 from tests.support.clock import Clock
-from tests.support.operator import table_items
 from tests.vault.conftest import CONFIG, Internet
 from wicketgate.config import Config
 from wicketgate.deadline import Deadline

@@ -6,7 +6,7 @@ import json
 import pytest
 from werkzeug import Request
 
-from tests.support.operator import audit_records
+from harness.operator import audit_records
 from wicketgate.errors import OperatorError
 from wicketgate.outbound import Response
 

@@ -4,8 +4,8 @@ import secrets
 
 import pytest
 
+from harness.approver import decide
 from tests.support.agent import Agent
-from tests.support.approver import decide
 
 URL, CONFIRM = "https://api.example.com/", "vault_confirm_action"
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.support.operator import table_items
+from harness.operator import table_items
 from wicketgate.outbound import Response
 from wicketgate_vault.proxy.issued import MASK, issued_spans, masked
 

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.kdf.hkdf import HKDFExpand
 
-from tests.support.operator import audit_records, table_items
+from harness.operator import audit_records, table_items
 from wicketgate.errors import OperatorError
 from wicketgate_cli.local.aws import aws_error
 from wicketgate_vault.store.secrets import Changed, SecretStore, vault_id

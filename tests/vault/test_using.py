@@ -4,8 +4,8 @@ import json
 import pytest
 from flask import Flask, redirect, request
 
+from harness.operator import audit_records, operator_of
 from tests.support.agent import Agent
-from tests.support.operator import audit_records, operator_of
 from tests.vault.conftest import PUBLIC
 from wicketgate.outbound import OutboundError, Response
 from wicketgate_cli.local.aws import aws_error

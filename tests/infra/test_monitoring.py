@@ -8,10 +8,10 @@ from urllib.parse import urlencode, urlsplit
 
 import pytest
 
-from benchmarks.environments import mcp_event, our_bundles, result_of
-from tests.support.approver import Visit
+from harness.approver import Visit
+from harness.environments import mcp_event, our_bundles, result_of
+from harness.operator import audit_records, fail_table, operator_of
 from tests.support.everything import FUNCTIONS
-from tests.support.operator import audit_records, fail_table, operator_of
 from tests.support.templates import ROOT, complete_template, text
 from wicketgate.telemetry import Metric
 

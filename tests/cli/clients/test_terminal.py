@@ -15,7 +15,7 @@ import typer
 from typer.testing import CliRunner
 from werkzeug import Request, Response
 
-from tests.support.operator import audit_records
+from harness.operator import audit_records
 from wicketgate.config.loading import parse_config
 from wicketgate.errors import OperatorError
 from wicketgate.settings import POOL_CLIENT, PUBLIC_URL, Settings

@@ -10,10 +10,10 @@ from urllib.parse import parse_qs
 
 import pytest
 
-from benchmarks.cold_start import FIRST_CALLS
-from benchmarks.environments import gateway_event, mcp_event, our_bundles, result_of
+from harness.environments import gateway_event, mcp_event, our_bundles, result_of
+from harness.first_calls import FIRST_CALLS
+from harness.operator import audit_records, table_items
 from tests.support.everything import SCOPES
-from tests.support.operator import audit_records, table_items
 from wicketgate.call import Call, Caller, Rights
 from wicketgate.deadline import Deadline
 from wicketgate_cli.local.serving import serve_wsgi

@@ -9,17 +9,18 @@ from botocore.exceptions import ClientError
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from tests.support.everything import default_config
 from wicketgate.audit import hours
 from wicketgate.audit.store import Store
 from wicketgate.audit.verifier import Verifier
 from wicketgate.audit.writer import AuditWriter
 from wicketgate.clients import Clients
+from wicketgate.config import Config
 from wicketgate.settings import Settings
+from wicketgate_cli.local.stack import default_document
 from wicketgate_sealer.sealer import Sealer
 
 START = hours.epoch_of("2027-03-01T10:00")
-SETTINGS = Settings(default_config(), {"audit_log": "t", "audit_seals": "b", "seal_key": "k"})
+SETTINGS = Settings(Config.parse(default_document()), {"audit_log": "t", "audit_seals": "b", "seal_key": "k"})
 ENTRY = {"kind": "outcome", "action": "read", "actor": "cognito:agent", "outcome": "ok"}
 
 

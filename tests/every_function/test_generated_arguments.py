@@ -8,10 +8,10 @@ import re
 import jsonschema
 import pytest
 
-from tests.strain.generating import nearly, valid
+from harness.operator import operator_of
+from tests.every_function.generating import nearly, valid
 from tests.support.agent import Agent
 from tests.support.everything import FAMILIES, default_config
-from tests.support.operator import operator_of
 from wicketgate.outbound import Response
 from wicketgate_cli.local.stack import LocalStack
 from wicketgate_entra.operator import invented_data

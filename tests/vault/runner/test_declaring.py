@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from pydantic import ValidationError
 
-from tests.runner.helpers import command
+from tests.vault.runner.helpers import command
 from wicketgate.config.loading import parse_config
 from wicketgate.errors import OperatorError, ToolError
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.runner.helpers import command, request, run, script
+from tests.vault.runner.helpers import command, request, run, script
 from wicketgate.config.loading import parse_config
 from wicketgate_vault.runner.app import PYTHON
 from wicketgate_vault.runner.process import OUTPUT_LIMIT
@@ -140,7 +140,7 @@ def test_commands_in_threads_each_get_an_empty_folder_that_is_gone_afterwards():
 def test_a_locked_or_linked_folder_is_removed_and_what_it_points_to_is_untouched(mess):
     # Permissions do not bind root, so the runner gets a process in which it is not.
     as_a_user = (
-        "import os, sys, tempfile; from tests.runner.helpers import run, script\n"
+        "import os, sys, tempfile; from tests.vault.runner.helpers import run, script\n"
         "declared = script(sys.argv[1], environment={'KEPT': sys.argv[2] + '/kept'}); run(script('true'))\n"
         "tempfile.tempdir = sys.argv[2]; os.getuid() or os.setuid(65534)\n"
         "os.mkdir(sys.argv[2] + '/kept', 0o750); open(sys.argv[2] + '/kept/file', 'w').close()\n"
@@ -149,7 +149,7 @@ def test_a_locked_or_linked_folder_is_removed_and_what_it_points_to_is_untouched
     with tempfile.TemporaryDirectory() as name:
         Path(name).chmod(0o777)
         subprocess.run(
-            [sys.executable, "-c", as_a_user, mess, name], check=True, cwd=Path(__file__).parents[2], umask=0
+            [sys.executable, "-c", as_a_user, mess, name], check=True, cwd=Path(__file__).parents[3], umask=0
         )
 
         assert sorted(Path(name).rglob("*")) == [Path(name, "kept"), Path(name, "kept", "file")]
@@ -172,7 +172,7 @@ def test_the_worked_example_tells_a_genuine_webhook_from_a_forged_one():
     assert verdict(body, WEBHOOK_SECRET=key) == (0, b"valid\n")
     assert verdict(body[1:], WEBHOOK_SECRET=key) == (2, b"invalid\n")
     assert verdict(body) == (1, b"")
-    manual = (Path(__file__).parents[2] / "docs" / "commands.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs" / "commands.md").read_text()
     assert parse_config("[vaults.default]\n" + manual.split("```toml")[1].split("```")[0]).commands == {
         "verify-webhook": declared
     }

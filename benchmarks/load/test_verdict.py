@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.load import after_load
 from benchmarks.load.verdict import Verdict
-from tests.support.operator import audit_records
+from harness.operator import audit_records
 from wicketgate.audit import records
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.operator import operator_of
+from harness.operator import operator_of
 from wicketgate.config.loading import parse_config
 from wicketgate_cli.local.stack import LocalStack
 

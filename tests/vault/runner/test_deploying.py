@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.runner.helpers import decoded, request
 from tests.support.everything import FUNCTIONS
 from tests.support.templates import complete_template, logical_id, new_app
+from tests.vault.runner.helpers import decoded, request
 from wicketgate.config import Config
 from wicketgate.config.loading import load_config, parse_config
 from wicketgate.errors import OperatorError

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from pydantic import ValidationError
 
-from tests.runner.helpers import command, request, run
+from harness.operator import operator_of
 from tests.support.agent import Agent
-from tests.support.operator import operator_of
+from tests.vault.runner.helpers import command, request, run
 from wicketgate.config import Config
 from wicketgate_cli.local.stack import LocalStack
 from wicketgate_vault.manifest import VAULT_SCOPES

@@ -7,9 +7,9 @@ import httpx2
 import jwt
 import pytest
 
+from harness.operator import audit_records
 from tests.support import wire
 from tests.support.agent import Agent
-from tests.support.operator import audit_records
 from wicketgate.config.agents import MOST_AGENTS
 from wicketgate.config.loading import parse_config
 from wicketgate.errors import OperatorError

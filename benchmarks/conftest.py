@@ -1,0 +1,3 @@
+from wicketgate_cli.local.aws_clients import go_offline
+
+go_offline()
