@@ -14,8 +14,8 @@ import typer.main
 
 from benchmarks.calendar import calendar_file
 from benchmarks.paths.estate import HOSTED, MIDDLE, Estate
-from wicketgate_cli import disco_schema
 from wicketgate_cli.main import app
+from wicketgate_disco.operator import schema as disco_schema
 from wicketgate_disco.operator.stand_in import LOGIN
 
 _PROGRAM = Path(sys.executable).with_name("wicketgate")

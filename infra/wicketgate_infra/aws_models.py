@@ -9,9 +9,9 @@ from typing import Any
 
 
 def keep_only(services: Collection[str], site: Path) -> None:
-    """`site` is a folder that botocore and boto3 were installed into."""
+    """`site` is a folder that botocore was installed into."""
     data = site / "botocore" / "data"
-    for folder in (*data.iterdir(), *(site / "boto3" / "data").iterdir()):
+    for folder in list(data.iterdir()):
         if folder.is_dir() and folder.name not in services:
             shutil.rmtree(folder)
     endpoint_prefixes = {_slim_service(folder) for folder in data.iterdir() if folder.is_dir()}

@@ -1,4 +1,4 @@
-"""How every function but the runner starts. It imports late, so that `start` decides how the imports run."""
+"""How every function but a sandboxed one starts. It imports late, so that `start` decides how the imports run."""
 
 import gc
 import importlib

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 import zipfile
 from pathlib import Path
@@ -25,6 +26,27 @@ def contents(wheel):
         return {name: archive.read(name) for name in archive.namelist()}
 
 
+def shell_with(folder):
+    """The environment of a shell that has the command installed in `folder`, and nothing of the checkout's."""
+    others = [entry for entry in os.environ["PATH"].split(os.pathsep) if not Path(entry, "wicketgate").exists()]
+    # The bundler would otherwise download Lambda's Python version.
+    interpreter = Path(sys.executable).resolve().parent
+    inherited = {name: value for name, value in os.environ.items() if name not in ("VIRTUAL_ENV", "PYTHONPATH")}
+    return inherited | {
+        "PATH": os.pathsep.join([str(folder / "bin"), *others, str(interpreter)]),
+        "CDK_HOME": str(folder / "cdk-home"),
+        "CDK_DISABLE_VERSION_CHECK": "true",
+    }
+
+
+def synthesize(project, environment):
+    cdk = npm_install(f"aws-cdk@{CDK_VERSION}") / "node_modules" / ".bin" / "cdk"
+    # Any finding of cdk-nag fails the synth. The CDK asks STS for the account, and does without an answer.
+    with serve_wsgi(Response(status=403)) as url:
+        run(cdk, "synth", "--quiet", "--no-notices", cwd=project, env=environment | {"AWS_ENDPOINT_URL": url})
+    return project / "cdk.out" / "Wicketgate.template.json"
+
+
 @pytest.fixture(scope="module")
 def clone(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clone")
@@ -41,7 +63,6 @@ def wheel(clone, tmp_path_factory):
 
 @pytest.fixture(scope="module", params=["wheel", "git"])
 def environment(request, clone, wheel, tmp_path_factory):
-    """That of a shell which has the installed command on its PATH, and nothing of the checkout's environment."""
     folder = tmp_path_factory.mktemp("installed")
     if request.param == "wheel":
         run(UV, "venv", "--no-project", "--python", OLDEST_PYTHON, folder)
@@ -49,15 +70,7 @@ def environment(request, clone, wheel, tmp_path_factory):
     else:
         places = {"UV_TOOL_DIR": str(folder / "tools"), "UV_TOOL_BIN_DIR": str(folder / "bin")}
         run(UV, "tool", "install", "--python", sys.executable, f"git+{clone.as_uri()}", env=os.environ | places)
-    others = [entry for entry in os.environ["PATH"].split(os.pathsep) if not Path(entry, "wicketgate").exists()]
-    # The bundler would otherwise download Lambda's Python version.
-    interpreter = Path(sys.executable).resolve().parent
-    inherited = {name: value for name, value in os.environ.items() if name not in ("VIRTUAL_ENV", "PYTHONPATH")}
-    return inherited | {
-        "PATH": os.pathsep.join([str(folder / "bin"), *others, str(interpreter)]),
-        "CDK_HOME": str(folder / "cdk-home"),
-        "CDK_DISABLE_VERSION_CHECK": "true",
-    }
+    return shell_with(folder)
 
 
 def test_the_wheel_holds_every_file_of_every_package_and_what_they_link_to(clone, wheel):
@@ -72,10 +85,10 @@ def test_the_wheel_holds_every_file_of_every_package_and_what_they_link_to(clone
 
     assert {name: content for name, content in packed.items() if ".dist-info/" not in name} == expected
     assert packed.keys() >= {
-        "wicketgate_cli/disco.graphql",
         "wicketgate_cli/local/events/front/health.json",
         "wicketgate_cli/project/wicketgate.toml",
         "wicketgate_console/static/console.js",
+        "wicketgate_disco/operator/disco.graphql",
         "wicketgate_infra/requirements.txt",
     }
 
@@ -92,15 +105,10 @@ def test_the_demo_runs(environment, tmp_path):
 
 
 def test_a_new_project_gives_a_template_that_passes_cdk_nag_and_cfn_lint(environment, tmp_path):
-    cdk = npm_install(f"aws-cdk@{CDK_VERSION}") / "node_modules" / ".bin" / "cdk"
     run("wicketgate", "init", "written", cwd=tmp_path, env=environment)
     project = (tmp_path / "written").rename(tmp_path / "moved elsewhere")
 
-    # Any finding of cdk-nag fails the synth. The CDK asks STS for the account, and does without an answer.
-    with serve_wsgi(Response(status=403)) as url:
-        run(cdk, "synth", "--quiet", "--no-notices", cwd=project, env=environment | {"AWS_ENDPOINT_URL": url})
-
-    template = project / "cdk.out" / "Wicketgate.template.json"
+    template = synthesize(project, environment)
     resources = json.loads(template.read_bytes())["Resources"].values()
     assert "wicketgate_front.entry.handler" in {each.get("Properties", {}).get("Handler") for each in resources}
     # W3005: CDK repeats in DependsOn what a reference already implies.
@@ -108,3 +116,22 @@ def test_a_new_project_gives_a_template_that_passes_cdk_nag_and_cfn_lint(environ
     run("git", "init", "--quiet", cwd=project)
     unignored = run("git", "ls-files", "--others", "--exclude-standard", cwd=project)
     assert unignored.split() == [".gitignore", "cdk.json", "wicketgate.toml"]
+
+
+def test_without_the_calendars_folder_and_its_line_of_packaging_the_rest_works(clone, tmp_path):
+    source, installed, project = tmp_path / "source", tmp_path / "installed", tmp_path / "project"
+    run("git", "clone", "--quiet", clone, source)
+    shutil.rmtree(source / "functions" / "wicketgate_calendar")
+    packaging = source / "pyproject.toml"
+    packaging.write_text(packaging.read_text().replace('calendar = "wicketgate_calendar"\n', ""))
+    run(UV, "venv", "--no-project", "--python", sys.executable, installed)
+    run(UV, "pip", "install", "--python", installed, source, cwd=tmp_path)
+    environment = shell_with(installed)
+
+    demo, usage = (run("wicketgate", word, cwd=tmp_path, env=environment) for word in ("demo", "--help"))
+    run("wicketgate", "init", project, cwd=tmp_path, env=environment)
+    template = synthesize(project, environment).read_text()
+
+    assert "Next:" in demo and "vault_" in demo and "vault" in usage
+    assert "wicketgate_front.entry.handler" in template and "wicketgate_entra.entry.handler" in template
+    assert "calendar" not in (demo + usage + template).lower()

@@ -10,7 +10,7 @@ from wicketgate.config.base import Section
 class Audit(Section):
     """The log itself cannot be turned off."""
 
-    tool: bool = Field(True, description="Deploy `vault_admin_audit_logs`, through which an agent can read the log.")
+    tool: bool = Field(True, description="Deploy the tool through which an agent can read the log.")
     pruners: tuple[Annotated[str, Field(pattern=r"^arn:[a-z-]+:iam::[0-9]{12}:(role|user)/[!-~]+$")], ...] = Field(
         (), description="IAM roles or users, by ARN, that may have the sealer sign a checkpoint for `audit prune`."
     )

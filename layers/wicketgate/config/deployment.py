@@ -79,7 +79,7 @@ class Vpc(Section):
         None,
         min_length=1,
         description="The functions that join. Default: the families that reach addresses of your choosing. "
-        "Add `front` and `console` for a private issuer. Never the runner.",
+        "Add `front` and `console` for a private issuer. Never a sandboxed one.",
     )
 
     def is_joined_by(self, function: Function) -> bool:
@@ -100,7 +100,8 @@ class Deployment(Section):
         description="Memory by function, such as `{ front = 2048 }`. Most have 1,024 MB otherwise.",
     )
     snap_start: tuple[OrdinaryFunction, ...] = Field(
-        (), description="Functions that start from a snapshot, each of which AWS bills by the hour. Never the runner."
+        (),
+        description="Functions that start from a snapshot, each of which AWS bills by the hour. Never a sandboxed one.",
     )
     domain: Domain | None = Field(None, description="A host name of your own.")
     vpc: Vpc | None = Field(None, description="A VPC for the functions that reach private addresses.")
