@@ -111,7 +111,7 @@ def test_a_bundle_holds_its_own_package_and_only_the_front_has_the_catalogue(sta
 
         assert {path.name for path in bundle.iterdir()} == {function.package.partition(".")[0], DEPLOYMENT_FILE}
         assert function.sandbox or Config.parse(deployment["config"]).digest == stack.settings.config.digest
-        assert bool(deployment["catalogue"]) == (function.name == FRONT.name)
+        assert bool(deployment.get("catalogue")) == (function.name == FRONT.name)
 
 
 def test_every_module_of_the_layer_has_bytecode_that_survives_zipping(layer):
