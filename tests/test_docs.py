@@ -60,3 +60,12 @@ def test_the_starter_config_is_valid_with_its_family_examples_turned_on():
     examples = text[text.index("# The Idira inventory") :]
     config = parse_config(re.sub(r"^# (?=\[|\w+ = )", "", examples, flags=re.MULTILINE))
     assert config.disco and config.vaults and config.calendars
+
+
+def test_each_test_that_guards_a_library_internal_exists():
+    table = (ROOT / "docs" / "architecture.md").read_text("utf-8").partition("## Library internals")[2]
+    named = re.findall(r"`([\w/]+\.py)(?:::(\w+))?` \|$", table, re.MULTILINE)
+
+    assert named
+    for file, test in named:
+        assert f"def {test}" in (ROOT / "tests" / file).read_text("utf-8"), test
