@@ -42,7 +42,8 @@ def test_a_clash_stops_everything_until_it_is_told_to_replace(stack, run):
     with pytest.raises(OperatorError, match="A_SAME: it has another policy"):
         run("A_SAME=same", "--host", "second.example.com")
     plan = run(second, "--replace", "--dry-run")
-    assert "New (1): A_NEW\nUnchanged (1): A_SAME\nReplacing (1): A_KEY (was for first.example.com, will be for first.example.com)\n" in plan
+    hosts = "was for first.example.com, will be for first.example.com"
+    assert f"New (1): A_NEW\nUnchanged (1): A_SAME\nReplacing (1): A_KEY ({hosts})\n" in plan
     assert stored(stack, "A_") == [("A_KEY", "first"), ("A_SAME", "same")]
     assert len(re.findall(r"A_\w+=\{\{vault:", run(second, "--replace"))) == 3
     assert stored(stack, "A_") == [("A_KEY", "second"), ("A_NEW", "new"), ("A_SAME", "same")]
