@@ -1,6 +1,7 @@
 """Finds a deployment in AWS from its CloudFormation stack."""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,7 +10,9 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, 
 from pydantic import ValidationError
 
 from wicketgate.clients import BULK, Clients
+from wicketgate.config.loading import project_families
 from wicketgate.errors import OperatorError, aws_error_code
+from wicketgate.manifest import Manifest
 from wicketgate.settings import Settings
 from wicketgate_infra.metadata import METADATA_KEY, VERSION, read_metadata
 
@@ -49,12 +52,21 @@ def read_deployment(stack: str, profile: str | None, region: str | None) -> tupl
         raise other_version
     outputs = {output["OutputKey"]: output["OutputValue"] for output in description.get("Outputs", ())}
     try:
-        return Settings(*read_metadata(metadata, outputs)), clients
+        return Settings(*read_metadata(metadata, outputs, _also_in_this_project)), clients
     except ValidationError:
         raise other_version from None
     except KeyError:
         status = description["StackStatus"]
         raise OperatorError(f"The stack {stack} is {status} and lacks outputs. Let `cdk deploy` finish.") from None
+
+
+def _also_in_this_project(packages: Sequence[str]) -> list[Manifest]:
+    try:
+        return project_families(among=packages)
+    except OperatorError as error:
+        # Half-written code must not keep an operator from suspending a caller.
+        print(f"{error}\nGoing on without the added families.", file=sys.stderr)
+        return []
 
 
 def _describe(cloudformation: Any, stack: str) -> Any:

@@ -8,7 +8,7 @@ from wicketgate.config import Config
 from wicketgate.config.agents import AGENT
 from wicketgate.config.grants import Grant
 from wicketgate.config.issuers import POOL
-from wicketgate.errors import InsufficientScope, OperatorError, ToolError
+from wicketgate.errors import InsufficientScope, OperatorError, ToolError, shorten
 from wicketgate_infra.catalogue import build_catalogue
 
 
@@ -33,6 +33,8 @@ def explain_rights(config: Config, caller: Caller, rights: Rights) -> Iterator[s
     for verdict, names in sorted(by_verdict.items()):
         yield f"\n{verdict}"
         yield from (f"  {name}" for name in names)
+    for package in config.opaque_families:
+        yield f"\nThe tools of {shorten(package)} are left out. Run this in a project whose wicketgate.toml lists it."
 
 
 def _verdict(rights: Rights, scopes: list[str]) -> str:

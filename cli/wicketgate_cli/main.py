@@ -32,9 +32,31 @@ app.add_typer(suspend.app)
 app.add_typer(audit.app, name="audit")
 app.add_typer(user.app, name="user")
 app.add_typer(agent.app, name="agent")
-for name, package in own_packages().items():
+
+
+def _add_commands(name: str, package: str) -> None:
     if commands := operator_module(package, "commands"):
         app.add_typer(commands.app, name=name)
+
+
+for name, package in own_packages().items():
+    _add_commands(name, package)
+
+
+def _add_the_projects_commands() -> None:
+    """Only for help or for a word that is none of our commands, since it runs the project's code."""
+    word = sys.argv[1] if sys.argv[1:] else "--help"
+    if word == "--version" or word in typer.main.get_group(app).commands:
+        return
+    from wicketgate.config.loading import project_families
+
+    try:
+        for family in project_families():
+            _add_commands(family.name, family.package)
+    except OperatorError as error:
+        if word != "--help":
+            raise
+        typer.echo(error, err=True)
 
 
 def _show_version(wanted: bool) -> None:
@@ -54,6 +76,7 @@ def main() -> None:
     # Most of a command's time goes to imports, which make many objects and little garbage.
     gc.set_threshold(50_000)
     try:
+        _add_the_projects_commands()
         app()
     except (OperatorError, ToolError) as error:
         sys.exit(str(error))

@@ -20,10 +20,12 @@ import uv
 from wicketgate import door
 from wicketgate.config import Config
 from wicketgate.errors import OperatorError
+from wicketgate.families import REQUIREMENTS_FILE
 from wicketgate.manifest import Function, Sandbox
 from wicketgate.settings import DEPLOYMENT_FILE, deployment_document
 from wicketgate_infra import aws_models
 from wicketgate_infra.catalogue import build_catalogue
+from wicketgate_infra.pins import Pin, beyond_the_layer, read_pins
 
 REQUIREMENTS = Path(__file__).with_name("requirements.txt")
 DEFAULT_CACHE = Path(".wicketgate", "bundles")
@@ -31,6 +33,7 @@ LAMBDA_PYTHON = "3.13"
 _LAYER_PACKAGE = "wicketgate"
 _OWN_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _PROGRAMS = "programs"
+_ENTRY = b"import os\n\nfrom wicketgate.startup import start\n\nhandler = start(__file__, os.environ)\n"
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,73 @@ class Bundler:
             return self._sandboxed(function, function.sandbox, config)
         catalogue = build_catalogue(config.functions) if function.kind == "front" else []
         files = _package_files(function.package) | {DEPLOYMENT_FILE: deployment_document(config, catalogue).encode()}
+        if function.package in config.families:
+            return self._added(function, files)
         return self._cached(function.name, files, lambda folder: self._write_code(files, folder, "/var/task"))
+
+    def _added(self, function: Function, files: dict[str, bytes]) -> Path:
+        """An added family needs no entry.py, and its bundle holds its own requirements."""
+        files = {f"{function.package}/entry.py": _ENTRY, **files}
+        source = f"{function.package}/{REQUIREMENTS_FILE}"
+        pins = read_pins(files.get(source, b"").decode("utf-8-sig", errors="replace"), source)
+        installed = self._own_requirements(pins, source) if pins else None
+
+        def build(folder: Path) -> None:
+            self._write_code(files, folder, "/var/task")
+            if installed:
+                if (installed / function.package).exists():
+                    raise OperatorError(f"{source} installs a package that is also named {function.package}.")
+                shutil.copytree(installed, folder, copy_function=os.link, dirs_exist_ok=True)
+
+        return self._cached(function.name, files | {"installed": installed.name.encode() if installed else b""}, build)
+
+    def _own_requirements(self, pins: list[Pin], source: str) -> Path:
+        layer = read_pins(REQUIREMENTS.read_text("utf-8"), REQUIREMENTS.name)
+        own = beyond_the_layer(pins, layer, source)
+
+        def build(folder: Path) -> None:
+            listed = folder.with_name(REQUIREMENTS_FILE)
+            listed.write_text("\n".join(pin.line for pin in pins), encoding="utf-8")
+            resolved = folder.with_name("resolved.txt")
+            _uv(
+                f"find wheels for {source} that suit Lambda and the versions in Wicketgate's layer",
+                *("pip", "compile", listed, "--constraints", REQUIREMENTS, "--output-file", resolved),
+                *("--no-header", "--no-annotate", *self._wheel_options),
+            )
+            named = {pin.name for pin in (*pins, *layer)}
+            if loose := [pin.line for pin in read_pins(resolved.read_text("utf-8"), source) if pin.name not in named]:
+                raise OperatorError(f"{source} must also pin what its packages need. Add: {', '.join(loose)}")
+            listed.write_text("\n".join(pin.line for pin in own), encoding="utf-8")
+            folder.mkdir()
+            self._install(source, listed, folder)
+            self._compile(folder, "/var/task")
+
+        inputs = {"layer": REQUIREMENTS.read_bytes(), "pins": "\n".join(pin.line for pin in pins).encode()}
+        return self._cached("requirements", inputs, build)
+
+    @property
+    def _wheel_options(self) -> list[str]:
+        wheels = ["--python-platform", self._platform.wheels] if self._platform.wheels else []
+        return [
+            "--only-binary",
+            ":all:",
+            "--python",
+            sys.executable,
+            "--python-version",
+            self._platform.python,
+            *wheels,
+        ]
+
+    def _install(self, what: str, requirements: Path, folder: Path, *options: str) -> None:
+        _uv(
+            f"install {what}",
+            *("pip", "install", "--requirements", requirements, "--target", folder, "--link-mode", "copy"),
+            *("--no-deps", *options, *self._wheel_options),
+        )
+        # Scripts name this machine's interpreter, and so do their hashes in each RECORD.
+        shutil.rmtree(folder / "bin", ignore_errors=True)
+        for leftover in (*folder.glob("*.dist-info/RECORD"), *folder.glob(".lock")):
+            leftover.unlink()
 
     def _sandboxed(self, function: Function, sandbox: Sandbox, config: Config) -> Path:
         """Its programs can read this bundle, so of the config it holds one section."""
@@ -96,17 +165,7 @@ class Bundler:
         services = {service for function in (*door.FUNCTIONS, *config.manifests) for service in function.services}
 
         def build(folder: Path) -> None:
-            wheels = ["--python-platform", self._platform.wheels] if self._platform.wheels else []
-            _uv(
-                "install the functions' dependencies",
-                *("pip", "install", "--requirements", REQUIREMENTS, "--target", folder, "--link-mode", "copy"),
-                *("--require-hashes", "--no-deps", "--only-binary", ":all:"),
-                *("--python", sys.executable, "--python-version", self._platform.python, *wheels),
-            )
-            # Scripts name this machine's interpreter, and so do their hashes in each RECORD.
-            shutil.rmtree(folder / "bin", ignore_errors=True)
-            for leftover in (*folder.glob("*.dist-info/RECORD"), *folder.glob(".lock")):
-                leftover.unlink()
+            self._install("the functions' dependencies", REQUIREMENTS, folder, "--require-hashes")
             aws_models.keep_only(services, folder)
             self._compile(folder, "/opt/python")
 

@@ -1,11 +1,13 @@
 """What a stack says about itself in its template's metadata, so that operator commands need no local files."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from wicketgate.config import Config
+from wicketgate.config.composing import listed_entries, parse_deployed
 from wicketgate.config.issuers import POOL
+from wicketgate.manifest import Manifest
 from wicketgate.settings import deployment_document
 
 METADATA_KEY = "Wicketgate"
@@ -43,6 +45,15 @@ def write_metadata(config: Config, resources: Iterable[str], prefix: str = "") -
     }
 
 
-def read_metadata(metadata: Mapping[str, Any], outputs: Mapping[str, str]) -> tuple[Config, dict[str, str]]:
-    config = Config.parse(json.loads(metadata["deployment"])["config"])
+def read_metadata(
+    metadata: Mapping[str, Any],
+    outputs: Mapping[str, str],
+    trusted: Callable[[Sequence[str]], Sequence[Manifest]] = lambda packages: (),
+) -> tuple[Config, dict[str, str]]:
+    """Whoever can change a stack must not choose what runs here, so `trusted` decides which added families load."""
+    deployment = json.loads(metadata["deployment"])
+    if packages := listed_entries(deployment["config"]):
+        config = parse_deployed(deployment["config"], deployment["scopes"], trusted(packages))
+    else:
+        config = Config.parse(deployment["config"])
     return config, {name: outputs[metadata["prefix"] + logical_name(name)] for name in metadata["resources"]}

@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, SerializationInfo, ValidationInfo, field_serializer, field_validator, model_validator
 
 from wicketgate import door
 from wicketgate.codes import COMMON_CODES
 from wicketgate.config.agents import AGENT, MOST_AGENTS, Agent
 from wicketgate.config.audit import Audit, Limits
-from wicketgate.config.base import Extensible, Name
+from wicketgate.config.base import THIS_MACHINE, Extensible, Name
 from wicketgate.config.console import Console
 from wicketgate.config.deployment import Deployment
 from wicketgate.config.grants import Grant
@@ -29,6 +29,14 @@ class Config(Extensible):
     manifests: ClassVar[tuple[Manifest, ...]] = ()
     """Every family, on or off. A deployed function has none, and so cannot use the properties that follow from them."""
 
+    opaque_scopes: ClassVar[tuple[str, ...]] = ()
+    """Those of a deployment's families that this machine has not loaded."""
+
+    families: tuple[str, ...] = Field(
+        (),
+        exclude_if=lambda packages: not packages,
+        description="Packages that add families. Each is installed or lies beside this file, and its code is run.",
+    )
     cognito: Cognito = Field(default_factory=Cognito)
     issuers: dict[Name, Issuer] = Field(default_factory=dict, validate_default=True)
     agents: dict[Name, Agent] = Field(default_factory=dict, description="Unattended agents, by name.")
@@ -40,6 +48,15 @@ class Config(Extensible):
     audit: Audit = Field(default_factory=Audit)
     monitoring: Monitoring = Field(default_factory=Monitoring)
     console: Console = Field(default_factory=Console, validate_default=True)
+
+    @field_serializer("families")
+    def _with_their_places(self, packages: tuple[str, ...], info: SerializationInfo) -> list[str]:
+        """Another process on this machine finds a family by its folder."""
+        if info.context != THIS_MACHINE:
+            return list(packages)
+        from wicketgate.families import folder_of
+
+        return [str(folder_of(package)) for package in packages]
 
     @field_validator("issuers")
     @classmethod
@@ -100,13 +117,10 @@ class Config(Extensible):
 
     @staticmethod
     def parse(document: Mapping[str, Any], file: Path | None = None, added: Sequence[Manifest] = ()) -> "Config":
-        """Checks a whole document. Local paths are taken from the place of `file`."""
-        from wicketgate.config.composing import whole_model
-        from wicketgate.families import own_manifests
+        """Checks a whole document, and runs the code of its `families`. Local paths start from the place of `file`."""
+        from wicketgate.config.composing import parse_whole
 
-        manifests = (*own_manifests(), *added)
-        context = {"document": document, "file": file, "manifests": manifests}
-        return whole_model(manifests).model_validate(document, context=context)
+        return parse_whole(document, file, added)
 
     def setting(self, path: str) -> Any:
         """The value at a dotted path, or None if a section on the way is left out."""
@@ -121,6 +135,10 @@ class Config(Extensible):
     @property
     def families_on(self) -> list[Manifest]:
         return list(filter(self.enables, self.manifests))
+
+    @property
+    def opaque_families(self) -> list[str]:
+        return [package for package in self.families if all(package != each.package for each in self.manifests)]
 
     @property
     def has_console(self) -> bool:
@@ -144,7 +162,7 @@ class Config(Extensible):
     @property
     def scopes(self) -> list[str]:
         """The scopes of the families that are on."""
-        return [scope for family in self.families_on for scope in family.scopes]
+        return [*(scope for family in self.families_on for scope in family.scopes), *self.opaque_scopes]
 
     @property
     def error_kinds(self) -> dict[str, str]:
