@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from wicketgate import door
+from wicketgate import door, settings
 from wicketgate.codes import COMMON_CODES
 from wicketgate.config import Config
 from wicketgate.config.grants import Grant
 from wicketgate.errors import OperatorError
-from wicketgate.manifest import Bucket, Key, Manifest, Secret, Table
+from wicketgate.manifest import Bucket, Function, Key, Manifest, Secret, Table
 from wicketgate.telemetry import Metric
 from wicketgate.tools import Tool
 
@@ -55,6 +55,8 @@ def check_name(name: str, others: Sequence[Manifest]) -> Iterator[str]:
         return
     if _squeezed(name) in map(_squeezed, (*_DOOR_WORDS, *_stack_names(others))):
         yield f"the name {name} is taken"
+    if any(access.prefix.startswith(f"{name}#") for function in _functions(others) for access in function.access):
+        yield f"the name {name} is taken, as the start of another function's keys in a shared table"
     for other in others:
         owns_our_prefix = name.startswith(f"{other.name}_")
         if owns_our_prefix or any(tool.name.startswith(f"{name}_") for tool in _tools_of(other)):
@@ -96,14 +98,12 @@ def _settings(added: Manifest, others: Sequence[Manifest]) -> Iterator[str]:
     yield from _taken("config section", _keys(added.sections), sections)
     of_grants = [*dir(Grant), *_keys(Grant), *(key for other in others for key in _keys(other.grant))]
     yield from _taken("grant setting", _keys(added.grant), of_grants)
-    for path in filter(None, (entry.enabled_by for entry in (added, *added.resources))):
+    for path in filter(None, (added.enabled_by, *(resource.enabled_by for resource in added.resources))):
         if path.partition(".")[0] not in _keys(added.sections):
             yield f"enabled_by names {path}, which is not in a section of its own"
 
 
 def _resources(added: Manifest, others: Sequence[Manifest]) -> Iterator[str]:
-    from wicketgate import settings
-
     given = (value for name, value in vars(settings).items() if name.isupper() and isinstance(value, str))
     taken = [_squeezed(name) for name in (*_stack_names(others), *given)]
     for resource in added.resources:
@@ -142,8 +142,12 @@ def _taken(kind: str, names: Iterable[str], taken: Iterable[str]) -> Iterator[st
 
 def _stack_names(families: Sequence[Manifest]) -> list[str]:
     """Functions and resources share one set of names."""
-    theirs = (entry for family in families for entry in (family, *family.workers, *family.resources))
-    return [entry.name for entry in (*door.FUNCTIONS, *door.RESOURCES, *theirs)]
+    resources = (*door.RESOURCES, *(resource for family in families for resource in family.resources))
+    return [*(function.name for function in _functions(families)), *(resource.name for resource in resources)]
+
+
+def _functions(families: Sequence[Manifest]) -> list[Function]:
+    return [*door.FUNCTIONS, *families, *(worker for family in families for worker in family.workers)]
 
 
 def _squeezed(name: str) -> str:
