@@ -70,6 +70,7 @@ class Attempt:
     record_sending: Callable[[], None] | None = None
     sends: int = 0
     store_result: bool = True
+    waited_for_key: bool = False
     link: Link | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
 

@@ -85,6 +85,7 @@ def _take_or_await(claim: Claim, call: Call) -> str | None:
             )
         if out_of_time:
             raise _in_progress()
+        call.attempt.waited_for_key = True
         time.sleep(pause)
         pause = min(2 * pause, _LONGEST_PAUSE)
         record = claim.look()

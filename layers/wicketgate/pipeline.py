@@ -60,6 +60,9 @@ class Family(Generic[ServiceT]):
 
     def _run(self, tool: Tool[ServiceT], call: Call, arguments: Arguments, resource: object) -> Reply:
         _require_time(call)
+        if call.attempt.waited_for_key and tool.authorise:
+            # What was allowed before the wait may have been stopped during it.
+            resource = tool.authorise(self.service, call, arguments)
         result = tool.run(self.service, call, arguments, *([resource] if tool.takes_the_resource else []))
         return {"result": tool.render(result)}
 

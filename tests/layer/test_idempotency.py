@@ -209,6 +209,23 @@ def test_a_waiting_duplicate_runs_when_the_first_call_frees_the_key(scene):
         assert duplicates[0].result()["replayed"] is False
 
 
+def test_a_waiting_duplicate_is_authorised_again_before_it_runs(scene):
+    arrived, resume = threading.Event(), threading.Event()
+
+    def stall_then_fail(call):
+        arrived.set()
+        resume.wait(20)
+        raise ToolError("UNAVAILABLE", "Nothing was sent.")
+
+    scene.ledger.once["before"] = stall_then_fail
+    with ThreadPoolExecutor(2) as pool:
+        first = pool.submit(scene.code)
+        assert arrived.wait(20)
+        scene.faults["GetItem"] = lambda serve: (scene.ledger.closed_books.add("main"), resume.set(), serve())[-1]
+        assert (pool.submit(scene.code).result(), first.result()) == ("FORBIDDEN", "UNAVAILABLE")
+    assert scene.ledger.entries == []
+
+
 def test_a_timed_out_call_is_never_sent_twice_and_its_late_answer_is_kept(hurried):
     with hurried.stalled("after") as first:
         assert hurried.code() == "OUTCOME_UNKNOWN"

@@ -65,6 +65,7 @@ def test_errors_are_shown_only_for_the_form_that_the_policy_gives(ask, secret):
         for status in (200, 400):
             result = ask({"errors": [f"Unknown scheme {secret.value[:20]}"]}, status=status, sent=sent)
             assert result["body"] == "" and "Use `credential`" in result["notice"]
+        assert ask([{"errors": [secret.value[:20]]}], sent=sent)["body"] == ""
         assert ask({"errors": []}, sent=sent)["body"] == '{"errors": []}'
 
 
@@ -148,9 +149,15 @@ def test_a_cut_value_that_the_host_labels_is_not_shown(ask, put, options, value,
     assert value[-20:-12] not in str(ask(echo, status=status, sent={"credential": put(*options, value=value).name}))
 
 
-def test_a_charset_that_does_not_exist_is_read_as_utf_8(ask):
-    for parameter in ("charset=utf8mb4", 'charset=""', "charset*=a%00''b"):
-        assert ask("é", [("Content-Type", f"text/plain; {parameter}")])["body"] == "é"
+def test_a_mislabelled_utf_8_body_is_read_and_one_in_an_unknown_charset_is_not(ask):
+    for parameter, body in (("=utf8mb4", "é"), ('=""', "é"), ("=utf-7", ""), ("*=a%00''b", "")):
+        assert ask("é", [("Content-Type", f"text/plain; charset{parameter}")])["body"] == body
+
+
+def test_one_whole_part_does_not_vouch_for_the_rest_and_the_hosts_reason_is_never_shown(ask, put):
+    secret = put("--header", "X-Api-Key", value="Hq3Jr7Kt1Lv5Mx9Nz2Pb6Q:c1Wd5Fg0SeT4uV8wX2yZ6aB0cD3eF7gH1")
+    quote, sent = f"Invalid X-Api-Key '{secret.value[:-3]}...'", {"credential": secret.name}
+    assert "c1Wd5F" not in str([ask(quote, status=403, sent=sent), ask("", status=403, reason=quote, sent=sent)])
 
 
 def test_ordinary_replies_that_mention_headers_are_left_alone(ask):

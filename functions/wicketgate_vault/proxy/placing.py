@@ -22,6 +22,8 @@ class Placed:
     credential_headers: dict[str, str] = field(default_factory=dict)
     sensitive: list[tuple[str, bytes]] = field(default_factory=list)
     """What to scrub, each with its secret's ID."""
+    on_the_wire: list[str] = field(default_factory=list)
+    """Each value, token or signature in the form in which a header carries it."""
     carriers: dict[str, str] = field(default_factory=dict)
     """Each header that carries a value, and the text that comes before the value in it."""
     parameter: str | None = None
@@ -94,6 +96,9 @@ def _by_policy(placed: Placed, secret: Secret, value: str) -> None:
         placed.url = signed.url
         placed.credential_headers |= signed.headers
         placed.sensitive += [(secret.id, text.encode()) for text in signed.sensitive]
+        placed.on_the_wire += [
+            text for text in signed.sensitive if any(text in sent for sent in signed.headers.values())
+        ]
         placed.carriers["x-amz-security-token"] = ""
     elif policy.basic_user is not None:
         pair = _encoded(_basic_pair(policy.basic_user, value))
@@ -155,5 +160,6 @@ def _is_encoded_pair(value: str) -> bool:
 
 def _set_header(placed: Placed, header: str, template: str, value: str) -> None:
     placed.credential_headers[header] = template.replace(SLOT, value)
+    placed.on_the_wire.append(value)
     stored_scheme = SCHEME.match(value)
     placed.carriers[header] = template.partition(SLOT)[0] + (stored_scheme[0] if stored_scheme else "")

@@ -49,14 +49,14 @@ def show(response: Response, placed: Placed, masker: Masker, arguments: Proxy) -
     text = masker.mask(body.text, is_error=reports_failure(response, body))
     is_plain = response.headers.get("content-encoding", "identity").lower() == "identity"
     was_left_out = arguments.method == "HEAD" or status == 304 or response.cut or body.notice is not None
-    seen_whole = is_plain and not was_left_out and not body.found and text == body.text
+    seen_whole = is_plain and not was_left_out and not body.held_a_value and text == body.text
     headers = _headers(response, masker, describe_body=seen_whole)
     kept_headers = dict(longest_prefix_within(headers.items(), _HEADER_BYTES))
     selected, about_selection = select(text, arguments.select) if text and arguments.select else (text, None)
 
     result: Proxied = {
         "status": status,
-        "statusText": masker.mask_wire_text(response.reason)[:200],
+        "statusText": standard_reasons.get(status, ""),
         "headers": kept_headers,
         "body": start_within(selected, arguments.max_bytes),
     }

@@ -1,6 +1,7 @@
 """When a reply may quote a credential in a way that cannot be masked, so that the agent gets only its status."""
 
 from wicketgate.outbound import Response
+from wicketgate.scrubbing import Scrubber
 from wicketgate_vault.proxy.bodies import Body
 from wicketgate_vault.proxy.placing import Placed
 from wicketgate_vault.proxy.selecting import parse_json
@@ -9,7 +10,7 @@ from wicketgate_vault.proxy.selecting import parse_json
 def why_withheld(response: Response, body: Body, placed: Placed) -> str | None:
     if placed.is_in_url and response.status >= 300:
         return "This credential travels in the URL, which hosts quote in errors, so only a 2xx reply is shown."
-    if placed.is_in_agents_form and reports_failure(response, body):
+    if placed.is_in_agents_form and (response.cut or reports_failure(response, body)):
         return (
             "A handle was sent in another form than its policy's, so errors are not shown: they may quote it. "
             "Use `credential` to see them. The operator sets its form with --template or --basic-user."
@@ -26,24 +27,29 @@ def reports_failure(response: Response, body: Body) -> bool:
     if response.status >= 300:
         return True
     document = parse_json(body.text)
-    return isinstance(document, dict) and bool(
-        document.get("error") or document.get("errors") or False in (document.get("ok"), document.get("success"))
+    # A batch has an answer for each of its requests.
+    answers = [each for each in (document if isinstance(document, list) else [document]) if isinstance(each, dict)]
+    return any(
+        answer.get("error") or answer.get("errors") or False in (answer.get("ok"), answer.get("success"))
+        for answer in answers
     )
 
 
 def _quotes_part_of_the_headers(response: Response, body: Body, placed: Placed) -> bool:
     opened, closed = (body.text.lower().count(bookend) for bookend in placed.bookends)
-    in_reason = any(bookend in response.reason.lower() for bookend in placed.bookends)
     # With both bookends and no value, the middle may have been left out.
-    return in_reason or opened != closed or (opened > 0 and not _holds_every_value(body, placed))
+    return opened != closed or (opened > 0 and not _holds_every_value(response, placed))
 
 
 def _complains_of_a_bare_value(response: Response, body: Body, placed: Placed) -> bool:
     """With no scheme before the value, nothing says where a quotation of it begins."""
     text = body.text.lower().replace("_", "-")
     is_named = any(name.replace("_", "-") in text for name, lead_in in placed.carriers.items() if not lead_in)
-    return is_named and reports_failure(response, body) and not _holds_every_value(body, placed)
+    return is_named and reports_failure(response, body) and not _holds_every_value(response, placed)
 
 
-def _holds_every_value(body: Body, placed: Placed) -> bool:
-    return body.found >= {secret_id for secret_id, _ in placed.sensitive}
+def _holds_every_value(response: Response, placed: Placed) -> bool:
+    """Whole. That one part of a value has been masked says nothing of the rest."""
+    return all(
+        Scrubber([("", sent.encode())], with_parts=False).finds_any(response.body) for sent in placed.on_the_wire
+    )

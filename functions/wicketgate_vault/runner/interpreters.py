@@ -14,7 +14,7 @@ class _Interpreter:
     inline: str
     """Options that are followed by the script's text."""
     with_path: str
-    """Options that are followed by a path other than the script's."""
+    """Options that may be followed by a path other than the script's."""
     interactive: str
     """Options that make it run standard input even when a script is named."""
     stops_at_inline: bool = False
@@ -26,9 +26,8 @@ _INTERPRETERS = (
         r"(a|ba|da|k|mk|z|fi|t?c|)sh", r"-[A-Za-z]*c[A-Za-z]*", r"--rcfile|--init-file", r"-[A-Za-z]*s[A-Za-z]*", True
     ),
     _Interpreter(r"(python|pypy)[0-9.]*", r"-[A-Za-z]*c", r"", r"-[A-Za-z]*i[A-Za-z]*", True),
-    _Interpreter(
-        r"node(js)?|deno|bun|lua[0-9.]*", r"-p?e|--eval", r"-r|--require|--import|--loader", r"-i|--interactive"
-    ),
+    _Interpreter(r"node(js)?|deno|bun", r"-p?e|--eval", r"-r|--[a-z-]+", r"-i|--interactive"),
+    _Interpreter(r"lua[0-9.]*", r"", r"-[el]", r"-i"),
     _Interpreter(r"(perl|ruby)[0-9.]*", r"-[A-Za-z0-9]*[eE]", r"-[CIr]", r"-d"),
     _Interpreter(r"php[0-9.]*", r"-r", r"-[cz]", r"-a"),
 )

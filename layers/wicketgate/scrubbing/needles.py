@@ -19,11 +19,11 @@ _URL_SAFE = bytes.maketrans(b"+/", b"-_")
 Needle = tuple[bytes, bool, bool]
 
 
-def needles_of(value: bytes) -> Iterator[Needle]:
+def needles_of(value: bytes, *, with_parts: bool = True) -> Iterator[Needle]:
     wholes = trimmed(value)
     for whole in wholes:
         yield whole, False, False
-    parts = parts_of(value) - wholes
+    parts = parts_of(value) - wholes if with_parts else set()
     if len(parts) > MAX_ENCODED_PARTS:
         yield from ((view.text, False, False) for part in parts for view in views_of(part))
         parts = set()

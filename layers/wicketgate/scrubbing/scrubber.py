@@ -26,14 +26,14 @@ class Scrubber:
     Reacting to a prefix would confirm guesses a character at a time.
     """
 
-    def __init__(self, values: Iterable[tuple[str, bytes]]) -> None:
+    def __init__(self, values: Iterable[tuple[str, bytes]], *, with_parts: bool = True) -> None:
         squeezed: Owners = {}
         exact: Owners = {}
         self._edges = Edges()
         longest = 0
         for secret_id, value in values:
             longest = max(longest, len(value))
-            for needle, before, after in needles_of(value):
+            for needle, before, after in needles_of(value, with_parts=with_parts):
                 self._edges.add(needle, secret_id)
                 core = squeeze(needle)
                 if len(core) >= MIN_DERIVED:
@@ -63,6 +63,9 @@ class Scrubber:
                 marked.add(secret_id)
             position = max(position, end)
         return bytes(output + data[position:limit])
+
+    def finds_any(self, data: bytes) -> bool:
+        return bool(self._spans(data))
 
     def scrub_text(self, text: str) -> str:
         return self.scrub(text.encode(errors="backslashreplace")).decode(errors="replace")

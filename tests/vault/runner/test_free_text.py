@@ -111,6 +111,7 @@ def started_by(line):
         *("python3 -I", "python3 - /opt/data", "python3.13 -W ignore {text} /opt/data", "python3 -i /opt/a.py"),
         *("node -r /opt/hook.js {text}", "node --require={text} /opt/a.js", "perl -I /opt/lib", "ruby {text}"),
         *("python3 -m code", "python3 -m cProfile -o /dev/null {text}", "node -e 1 -i", "node -e 1 -r {text}"),
+        *("node --env-file /opt/a.env", "lua -e x=1 {text}"),
         *("perl -e 1 -d", "env -S 'A=1 bash'", "setsid -w bash", "xargs /bin/echo"),
         *("php -f {text}", "env A=1 python3", "env -S 'python3 -u' {text}", "timeout 5 /bin/sh", "busybox sh {text}"),
     ],
