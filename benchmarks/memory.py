@@ -24,6 +24,7 @@ from wicketgate.ids import new_id
 from wicketgate.stored_secret import StoredSecret
 from wicketgate.tables import Table
 from wicketgate_calendar import caldav, dynamodb, ics
+from wicketgate_calendar.config import CalendarConfig
 from wicketgate_calendar.operator.ics_files import split
 from wicketgate_calendar.times import compact
 from wicketgate_cli.local.serving import serve_wsgi
@@ -32,8 +33,8 @@ from wicketgate_entra.github import LARGEST_DOWNLOAD_BYTES
 from wicketgate_entra.operator.stand_in import StandInGitHub
 from wicketgate_front.arguments import MOST_VALUES
 from wicketgate_front.endpoint import LARGEST_BODY_BYTES
-from wicketgate_vault.output import READ_BYTES
 from wicketgate_vault.policy import Policy
+from wicketgate_vault.proxy.replies import READ_BYTES
 from wicketgate_vault.service import MOST_SECRETS_A_CALL
 from wicketgate_vault.store.secrets import Metadata, SecretStore
 
@@ -134,7 +135,9 @@ class Strain:
         yield "Ten CalDAV calendars of 16 MB each"
 
         events = Table(self._stack.clients, self._stack.settings.resources["events"])
-        stored = dynamodb.DynamoCalendar(events, "team", self._stack.settings.config.calendars["team"])
+        stored = dynamodb.DynamoCalendar(
+            events, "team", self._stack.settings.config.part(CalendarConfig).calendars["team"]
+        )
         for number in range(600):
             file = ics.calendar_of(event(number, f"DESCRIPTION:😀{'d' * (dynamodb.LARGEST_EVENT_BYTES - 20_000)}"))
             assert stored.store(list(split(file.encode(), ZoneInfo("UTC"))), {})

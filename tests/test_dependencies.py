@@ -29,6 +29,8 @@ def files_in(*folders):
 
 PRODUCT = files_in("layers", "functions", "infra", "cli")
 BUNDLED = [path for path in files_in("layers", "functions") if "operator" not in path.relative_to(ROOT).parts]
+PLUGINS = tomllib.loads(TEXT)["project"]["entry-points"]["pytest11"].values()
+LOADED_BY_PYTEST = {ROOT / "cli" / f"{module.replace('.', '/')}.py" for module in PLUGINS}
 # These run in environments of their own.
 ELSEWHERE = {*ROOT.glob("benchmarks/peers/*_*[a-z].py"), ROOT / "tests/outside/sam_resolve.py"}
 CHECKS = set(files_in("tests", "benchmarks", "harness", "scripts")) - ELSEWHERE
@@ -65,7 +67,8 @@ def pins_in(path):
 
 def test_what_is_imported_is_declared():
     assert undeclared(BUNDLED, DEPLOYED) == set()
-    assert undeclared(PRODUCT, INSTALLED) == set()
+    assert undeclared(set(PRODUCT) - LOADED_BY_PYTEST, INSTALLED) == set()
+    assert undeclared(LOADED_BY_PYTEST, [*INSTALLED, "pytest"]) == set()
     assert undeclared(CHECKS, INSTALLED + DEVELOPMENT) == set()
 
 
