@@ -7,12 +7,12 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
-from cryptography.hazmat.primitives.serialization import load_der_private_key
-from moto.kms.models import kms_backends
 
 from wicketgate.config.loading import load_config
 from wicketgate.outbound import Response
 from wicketgate_cli.local.call_log import log_line
+from wicketgate_cli.local.kept import KeptKey
+from wicketgate_cli.local.moto_data import restore_key
 from wicketgate_cli.local.stack import LocalStack
 from wicketgate_cli.local.state import State
 
@@ -66,7 +66,9 @@ def restore(stack):
     for secret, text in STORED["secrets"].items():
         stack.clients.aws("secretsmanager").put_secret_value(SecretId=resources[secret], SecretString=text)
     for name, key in STORED["keys"].items():
-        _turn_into(resources[name], key)
+        restore_key(
+            resources[name], KeptKey(arn=key["arn"], spec=key["spec"], material=base64.b64decode(key["material"]))
+        )
         resources[name] = key["arn"]
         log_line(resource=name, value=key["arn"])  # So that the check of IAM knows which key this is.
     for function in [*stack.aws.functions, *stack.sites]:
@@ -77,17 +79,3 @@ def restore_table(stack, table):
     for item in STORED["tables"][table]:
         decoded = {name: {"B": base64.b64decode(value["B"])} if "B" in value else value for name, value in item.items()}
         stack.clients.aws("dynamodb").put_item(TableName=stack.settings.resources[table], Item=decoded)
-
-
-def _turn_into(arn, saved_key):
-    """KMS imports no key under a chosen ID, so a new key is changed inside moto."""
-    *_, region, account, name = arn.split(":")
-    keys = kms_backends[account][region].keys
-    key = keys.pop(name.removeprefix("key/"))
-    key.arn, key.id = saved_key["arn"], saved_key["arn"].rpartition("/")[2]
-    material = base64.b64decode(saved_key["material"])
-    if saved_key["spec"] == "SYMMETRIC_DEFAULT":
-        key.key_material = material
-    else:
-        key.private_key.private_key = load_der_private_key(material, None)
-    keys[key.id] = key

@@ -15,6 +15,7 @@ from wicketgate.families import operator_module, own_packages
 from wicketgate_cli.option_groups import Command, with_options
 
 DEFAULT_FOLDER = Path(".wicketgate")
+_DEFAULT_PORT = 8788
 _SEAL_SECONDS = 10
 
 app = typer.Typer()
@@ -33,27 +34,35 @@ def _with_families_options(command: Command) -> Command:
 @app.command()
 @_with_families_options
 def dev(
-    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 picks a free port.")] = 8788,
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65_535, help=f"0 picks a free port. Default: {_DEFAULT_PORT}, or the kept one."),
+    ] = None,
     folder: Folder = DEFAULT_FOLDER,
     config: Annotated[Path | None, typer.Option(help="A wicketgate.toml. Default: everyone may do everything.")] = None,
+    keep: Annotated[bool, typer.Option("--keep", help="Keep data, keys and ports in --dir across restarts.")] = False,
     **options: Any,
 ) -> None:
-    """Run the real handlers on loopback, with stand-ins for AWS and every upstream. Data is kept in memory."""
+    """Run the real handlers on loopback, with stand-ins for AWS and every upstream."""
     from wicketgate.config.loading import load_config
     from wicketgate_cli.local import sam, state
+    from wicketgate_cli.local.keeping import alone_in, kept_stack
+    from wicketgate_cli.local.kept import KEPT_FILE, Kept
     from wicketgate_cli.local.stack import LocalStack
 
-    if state.is_running(folder):
-        raise OperatorError(f"A local stack is already running in {folder}. Stop it, or choose another --dir.")
     chosen = load_config(config) if config else None
     folder.mkdir(parents=True, exist_ok=True)
-    state.clear_state(folder)
     stopped = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopped.set())
 
-    with ExitStack() as running:
-        stack = running.enter_context(LocalStack(chosen, port=port, options=options))
+    def make_stack(kept: Kept | None) -> LocalStack:
+        usual_port = kept.ports.get("front", _DEFAULT_PORT) if kept else _DEFAULT_PORT
+        return LocalStack(chosen, port=usual_port if port is None else port, kept=kept, options=options)
+
+    with alone_in(folder), ExitStack() as running:
+        state.clear_state(folder)
+        stack = running.enter_context(kept_stack(folder, make_stack) if keep else make_stack(None))
         running.callback(state.clear_state, folder)
         details = state.State(stack.settings, stack.signer, stack.aws_url)
         running.enter_context(sam.open_to_sam(folder, details))
@@ -61,7 +70,12 @@ def dev(
         typer.echo(f"Wicketgate is at {stack.url}\n")
         typer.echo(f"  Connect:        claude --mcp-config {shlex.quote(str(folder / state.CLIENT_FILE))}")
         typer.echo(f"  Another token:  wicketgate dev-token --dir {shlex.quote(str(folder))} --subject NAME\n")
-        typer.echo("Data is kept in memory, and anyone on this machine can reach it. Stop with Ctrl-C.")
+        place = folder / KEPT_FILE if keep else "memory"
+        typer.echo(f"Data is kept in {place}. Anyone on this machine can reach the running stack. Stop with Ctrl-C.")
+        if not keep and (folder / KEPT_FILE).exists():
+            typer.echo(f"{folder / KEPT_FILE} is neither used nor changed. Add --keep to use it.", err=True)
+        if stack.moved & {"front", "issuer"}:
+            typer.echo("The stack or its issuer is on another port than before, so earlier tokens are void.", err=True)
         # Far more often than a deployment does, so that a seal can be seen without waiting.
         while not stopped.wait(_SEAL_SECONDS):
             try:

@@ -9,13 +9,11 @@ import secrets
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding
 from moto.dynamodb.models import DynamoDBBackend
-from moto.kms.models import kms_backends
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 from werkzeug import Request, Response
 
@@ -23,6 +21,7 @@ from wicketgate.clients import BULK, Clients
 from wicketgate.manifest import Bucket, Key, Resource, Secret, Table
 from wicketgate.pipeline import Handler
 from wicketgate_cli.local.call_log import log_line
+from wicketgate_cli.local.moto_data import moto_key
 from wicketgate_cli.local.transactions import transact_on_touched_items
 
 logger = logging.getLogger(__name__)
@@ -33,7 +32,7 @@ _LAMBDA_PAYLOAD_BYTES = 6 * 1024 * 1024
 
 # moto keeps its state in module globals and is not thread-safe, so one lock serves the whole process.
 _MOTO = DomainDispatcherApplication(create_backend_app)
-_MOTO_LOCK = threading.Lock()
+MOTO_LOCK = threading.Lock()
 DynamoDBBackend.transact_write_items = transact_on_touched_items  # type: ignore[method-assign,assignment]
 
 
@@ -58,6 +57,7 @@ class LocalAws:
     def __init__(self) -> None:
         self.functions: dict[str, Handler] = {}
         self.interceptor: Interceptor | None = None
+        self.requests_served = 0
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         request = Request(environ)
@@ -74,7 +74,8 @@ class LocalAws:
             if signed["service"] == "kms" and json.loads(body).get("EncryptionAlgorithm") == "RSAES_OAEP_SHA_256":
                 return _rsa_decrypt(json.loads(body))
             replayable = environ | {"wsgi.input": io.BytesIO(body), "CONTENT_LENGTH": str(len(body))}
-            with _MOTO_LOCK:
+            with MOTO_LOCK:
+                self.requests_served += 1
                 return Response.from_app(_MOTO, replayable, buffered=True)
 
         operation = "Invoke" if invoke else request.headers.get("X-Amz-Target", request.method).rpartition(".")[2]
@@ -108,8 +109,7 @@ class LocalAws:
 
 def _rsa_decrypt(asked: dict[str, str]) -> Response:
     """moto makes RSA keys, but decrypts only with symmetric ones."""
-    *_, region, account, name = asked["KeyId"].split(":")
-    key: Any = kms_backends[account][region].keys[name.removeprefix("key/")].private_key
+    key = moto_key(asked["KeyId"]).private_key
     oaep = padding.OAEP(padding.MGF1(hashes.SHA256()), hashes.SHA256(), None)
     try:
         plaintext = key.private_key.decrypt(base64.b64decode(asked["CiphertextBlob"]), oaep)
@@ -125,12 +125,6 @@ def aws_error(code: str, status: int) -> Response:
 
 def create_resource(clients: Clients, resource: Resource) -> str:
     """Makes the moto counterpart of a resource, and returns what `Settings.resources` holds for it."""
-    value = _create(clients, resource)
-    log_line(resource=resource.name, value=value)
-    return value
-
-
-def _create(clients: Clients, resource: Resource) -> str:
     name = f"{resource.name.replace('_', '-')}-{secrets.token_hex(4)}"
     match resource:
         case Bucket():

@@ -18,10 +18,11 @@ LOOPBACK = "127.0.0.1"
 
 
 @contextmanager
-def serve_wsgi(app: WSGIApplication) -> Iterator[str]:
+def serve_wsgi(app: WSGIApplication, preferred_port: int = 0) -> Iterator[str]:
     """Yields the base URL."""
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    server = make_server(LOOPBACK, 0, app, threaded=True)
+    with listen_preferably(preferred_port) as listener:
+        server = make_server(LOOPBACK, 0, app, threaded=True, fd=listener.fileno())
     threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
     try:
         yield f"http://{LOOPBACK}:{server.port}"
@@ -38,6 +39,14 @@ def listen(port: int) -> socket.socket:
     # Accepted sockets inherit it. Without it, every reply waits 40 ms for a delayed acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+def listen_preferably(port: int) -> socket.socket:
+    """On a free port if that one is taken."""
+    try:
+        return listen(port)
+    except OperatorError:
+        return listen(0)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, Self
+from urllib.parse import urlsplit
 from wsgiref.types import WSGIApplication
 
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -30,11 +31,14 @@ from wicketgate.settings import (
     Settings,
     join_agent_clients,
 )
-from wicketgate_cli.local.aws import LocalAws, create_resource
+from wicketgate_cli.local.aws import MOTO_LOCK, LocalAws
 from wicketgate_cli.local.aws_clients import local_clients
 from wicketgate_cli.local.issuer import ConfidentialClient, StandInIssuer
-from wicketgate_cli.local.serving import LOOPBACK, listen, serve_asgi, serve_wsgi
-from wicketgate_cli.local.signer import CLIENT_ID, CONSOLE_CLIENT_ID, Signer
+from wicketgate_cli.local.kept import Kept, KeptAgent
+from wicketgate_cli.local.moto_data import restore_agent
+from wicketgate_cli.local.resources import open_resources, read_resources
+from wicketgate_cli.local.serving import LOOPBACK, listen, listen_preferably, serve_asgi, serve_wsgi
+from wicketgate_cli.local.signer import CLIENT_ID, CONSOLE_CLIENT_ID, Signer, new_private_key
 from wicketgate_infra.catalogue import build_catalogue
 
 
@@ -55,6 +59,8 @@ class LocalStack:
 
     A family's `operator/local.py` may have `start(stack, document)`, which points its sections of the config at a
     stand-in and returns that. `options` holds further arguments for it, by the family's name.
+
+    With `kept`, it starts where an earlier stack's `snapshot` left off, and port 0 prefers that stack's port.
     """
 
     def __init__(
@@ -62,6 +68,7 @@ class LocalStack:
         config: Config | None = None,
         *,
         port: int = 0,
+        kept: Kept | None = None,
         options: Mapping[str, Mapping[str, Any]] | None = None,
         extra_families: Sequence[Manifest] = (),
         adjust_clients: Callable[[str, Clients], None] | None = None,
@@ -74,6 +81,10 @@ class LocalStack:
         ]
         self._config = Config.parse(document, added=self._added)
         self._port = port
+        self._kept = kept or Kept.model_construct(format=1, issuer_key=new_private_key())
+        self._stand_in_readers: dict[str, Callable[[], Any]] = {}
+        self.moved: set[str] = set()
+        """The servers that are not on the port that was kept for them."""
         self._options = options or {}
         self._functions = {function.name: function for function in self._config.functions}
         self.stand_ins: dict[str, Any] = {}
@@ -93,17 +104,19 @@ class LocalStack:
         self._running.close()
 
     def _start(self) -> None:
-        listener = self._running.enter_context(listen(self._port))
+        listener = listen(self._port) if self._port else listen_preferably(self._kept.ports.get("front", 0))
+        self._running.enter_context(listener)
         self.url = f"http://{LOOPBACK}:{listener.getsockname()[1]}/mcp"
-        self.aws_url = self.serve(self.aws)
+        self._keep_port("front", self.url)
+        self.aws_url = self.serve(self.aws, "aws")
         self.clients = self._clients_for("operator")
 
         groups = sorted({grant.group for grant in self._config.grants if grant.group and grant.issuer == POOL})
-        self.signer = Signer("", self.url, list(self._config.scopes), groups)
+        self.signer = Signer("", self.url, list(self._config.scopes), groups, self._kept.issuer_key)
         self.issuer = StandInIssuer(self.signer, self._config.console.group)
         if CONSOLE.name in self._functions:
             self.issuer.clock = self._clients_for(CONSOLE.name).clock
-        self.signer.url = self.serve(self.issuer.app)
+        self.signer.url = self.serve(self.issuer.app, "issuer")
 
         self.resources = {
             PUBLIC_URL: self.url,
@@ -112,7 +125,7 @@ class LocalStack:
             POOL_CLIENT: CLIENT_ID,
             CONSOLE_CLIENT: CONSOLE_CLIENT_ID,
             **(self._register_agents() if self._config.agents else {}),
-            **{resource.name: create_resource(self.clients, resource) for resource in self._config.resources},
+            **open_resources(self.clients, self._config.resources, self._kept),
             **{name: name for name in self._functions},
         }
         config = self._pointed_at_stand_ins()
@@ -135,9 +148,15 @@ class LocalStack:
         cognito, agents = self.clients.aws("cognito-idp", BULK), {}
         pool = cognito.create_user_pool(PoolName="agents")["UserPool"]["Id"]
         for name in self._config.agents:
-            reply = cognito.create_user_pool_client(UserPoolId=pool, ClientName=name, GenerateSecret=True)
-            agents[name], secret = reply["UserPoolClient"]["ClientId"], reply["UserPoolClient"]["ClientSecret"]
-            self.issuer.confidential_clients[agents[name]] = ConfidentialClient(secret, self._config.agent_scopes(name))
+            made = cognito.create_user_pool_client(UserPoolId=pool, ClientName=name, GenerateSecret=True)[
+                "UserPoolClient"
+            ]
+            new = KeptAgent(client_id=made["ClientId"], client_secret=made["ClientSecret"])
+            agent = self._kept.agents.setdefault(name, new)
+            with MOTO_LOCK:
+                restore_agent(pool, new.client_id, agent)
+            agents[name], scopes = agent.client_id, self._config.agent_scopes(name)
+            self.issuer.confidential_clients[agent.client_id] = ConfidentialClient(agent.client_secret, scopes)
         token_url = f"{self.signer.url}/token"
         return {AGENT_CLIENTS: join_agent_clients(agents), AGENT_POOL: pool, AGENT_TOKEN_URL: token_url}
 
@@ -150,9 +169,31 @@ class LocalStack:
                 self.stand_ins[family.name] = local.start(self, document, **self._options.get(family.name, {}))
         return Config.parse(document, added=self._added)
 
-    def serve(self, app: WSGIApplication) -> str:
-        """Its base URL. It is served on loopback for as long as the stack runs."""
-        return self._running.enter_context(serve_wsgi(app))
+    def serve(self, app: WSGIApplication, name: str = "") -> str:
+        """Its base URL. It is served on loopback for as long as the stack runs. With a name, its port is kept."""
+        url = self._running.enter_context(serve_wsgi(app, self._kept.ports.get(name, 0)))
+        if name:
+            self._keep_port(name, url)
+        return url
+
+    def _keep_port(self, name: str, url: str) -> None:
+        port = urlsplit(url).port or 0
+        if self._kept.ports.get(name, port) != port:
+            self.moved.add(name)
+        self._kept.ports[name] = port
+
+    def keep(self, name: str, read: Callable[[], Any]) -> Any:
+        """Keeps a stand-in's own data, of which `read` gives a copy fit for JSON. Returns what was kept, or None."""
+        self._stand_in_readers[name] = read
+        return self._kept.stand_ins.get(name)
+
+    def read_stand_ins(self) -> dict[str, Any]:
+        return {name: read() for name, read in self._stand_in_readers.items()}
+
+    def snapshot(self) -> Kept:
+        now = self._kept.model_copy(update={"stand_ins": self._kept.stand_ins | self.read_stand_ins()})
+        read_resources(self._config.resources, self.resources, into=now)
+        return now
 
     def build(self, name: str) -> Any:
         """A new instance of a function, as after a cold start."""

@@ -34,10 +34,18 @@ class State:
 
 
 def write_private(path: Path, document: Any) -> None:
+    write_private_text(path, json.dumps(document, indent=2))
+
+
+def write_private_text(path: Path, text: str) -> None:
     """Readable by its owner alone, and never seen half written."""
     draft = path.with_suffix(".tmp")
-    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w", encoding="utf-8") as file:
-        json.dump(document, file, indent=2)
+    # One that was left behind would keep its permissions.
+    draft.unlink(missing_ok=True)
+    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
     draft.replace(path)
 
 

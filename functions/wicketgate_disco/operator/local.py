@@ -9,6 +9,7 @@ from wicketgate_disco.operator.stand_in import LOGIN, StandInIdira
 
 def start(stack: LocalStack, document: dict[str, Any]) -> StandInIdira:
     idira = StandInIdira()
-    document["disco"] |= idira.settings(stack.serve(idira.app))
+    idira.rows |= stack.keep("disco", idira.copy_of_rows) or {}
+    document["disco"] |= idira.settings(stack.serve(idira.app, "disco"))
     StoredSecret(stack.clients, stack.resources["disco_login"]).write(LOGIN)
     return idira

@@ -117,6 +117,11 @@ class StandInIdira:
     def settings(self, base_url: str) -> dict[str, str]:
         return {"graphql_url": f"{base_url}/api/graphql", "token_url": f"{base_url}/oauth2/platformtoken"}
 
+    def copy_of_rows(self) -> dict[str, dict[str, Row]]:
+        """Rows are replaced and never changed, so the copy may share them."""
+        with self.lock:
+            return {kind: dict(rows) for kind, rows in self.rows.items()}
+
     def put(self, kind: str, entity: Row) -> Row:
         known = self.rows[kind].get(entity["originId"], {})
         row = {"id": known.get("id", str(uuid.uuid4())), "dataSourceType": "EXTERNAL_API", "managedByCyberArk": False}

@@ -14,5 +14,5 @@ def start(stack: LocalStack, document: dict[str, Any], data: str | Path | None =
     if data and not Path(data).is_dir():
         raise OperatorError(f"{data} is not a folder. Give a folder of Entra data, or `github`.")
     github = StandInGitHub(Path(data) if data else None)
-    document.setdefault("entra", {}).update(github.settings(stack.serve(github.app)))
+    document.setdefault("entra", {}).update(github.settings(stack.serve(github.app, "entra")))
     return github
