@@ -1,8 +1,8 @@
 """What a place that keeps events must do."""
 
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Protocol
+from datetime import datetime, timedelta
+from typing import Protocol, runtime_checkable
 
 from wicketgate.deadline import Deadline
 from wicketgate.errors import ToolError
@@ -18,7 +18,21 @@ class Resource:
     """Where it is known that the resource is just this, which saves parsing it."""
 
 
+@dataclass(frozen=True)
+class Abilities:
+    may_invite: bool
+    """It is known to send no mail to those who are added to an event."""
+    notifies_attendees: bool
+    """It may tell an event's present attendees of a change."""
+    finds_any_event: bool
+    """Otherwise `get` finds only what `add` made."""
+    search_margin: timedelta
+    """How far it may misplace all-day and floating events when it picks candidates."""
+
+
 class Backend(Protocol):
+    abilities: Abilities
+
     def candidates(self, start: datetime, end: datetime, deadline: Deadline) -> list[Resource]:
         """Those that may occur in this time. One that cannot be fetched is included, with no text."""
 
@@ -29,6 +43,19 @@ class Backend(Protocol):
 
     def replace(self, current: Resource, ics: str, deadline: Deadline) -> Resource | None:
         """None if the stored event is no longer `current`. The event's times stay as they are."""
+
+
+@runtime_checkable
+class TakesPassword(Protocol):
+    def try_login(self, user: str, password: str, deadline: Deadline) -> dict[str, str]:
+        """Reads the calendar with it, and returns the login to store."""
+
+
+class ProviderError(ToolError):
+    def __init__(self, cause: str, *, may_have_run: bool = False) -> None:
+        self.failure = f"The calendar's server failed: {cause}."
+        self.may_have_run = may_have_run
+        super().__init__("PROVIDER_ERROR", f"{self.failure} Try again, or tell the operator.")
 
 
 def too_many_events() -> ToolError:

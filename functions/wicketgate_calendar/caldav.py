@@ -3,7 +3,7 @@
 import base64
 import re
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 from xml.etree.ElementTree import Element
@@ -14,7 +14,7 @@ from wicketgate.deadline import Deadline
 from wicketgate.errors import ToolError
 from wicketgate.outbound import Outbound, OutboundError, Response
 from wicketgate_calendar import ics as text
-from wicketgate_calendar.backend import Resource
+from wicketgate_calendar.backend import Abilities, ProviderError, Resource
 from wicketgate_calendar.events import event_id
 from wicketgate_calendar.times import compact
 
@@ -30,18 +30,29 @@ _QUERY = (
 )
 
 
-class ProviderError(ToolError):
-    def __init__(self, cause: str, *, may_have_run: bool = False) -> None:
-        super().__init__("PROVIDER_ERROR", f"The calendar's server failed: {cause}. Try again, or tell the operator.")
-        self.may_have_run = may_have_run
-
-
 class CalDavCalendar:
-    def __init__(self, name: str, url: str, outbound: Outbound, logins: Callable[..., dict[str, Any]]) -> None:
+    def __init__(
+        self,
+        name: str,
+        url: str,
+        outbound: Outbound,
+        logins: Callable[..., dict[str, Any]],
+        *,
+        may_invite: bool = False,
+    ) -> None:
+        self.abilities = Abilities(
+            may_invite, notifies_attendees=True, finds_any_event=False, search_margin=timedelta(days=1)
+        )
         self._name = name
         self._url = url
         self._outbound = outbound
         self._logins = logins
+
+    def try_login(self, user: str, password: str, deadline: Deadline) -> dict[str, str]:
+        login = {"host": urlsplit(self._url).netloc, "user": user, "password": password}
+        trial = CalDavCalendar(self._name, self._url, self._outbound, lambda fresh: {self._name: login})
+        trial.candidates(now := datetime.now(UTC), now + timedelta(days=1), deadline)
+        return login
 
     def candidates(self, start: datetime, end: datetime, deadline: Deadline) -> list[Resource]:
         query = _QUERY.format(start=compact(start), end=compact(end))

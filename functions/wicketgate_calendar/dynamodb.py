@@ -18,7 +18,7 @@ from zoneinfo import ZoneInfo
 from wicketgate.deadline import Deadline
 from wicketgate.errors import ToolError
 from wicketgate.tables import Item, Table
-from wicketgate_calendar.backend import Resource, too_many_events
+from wicketgate_calendar.backend import Abilities, Resource, too_many_events
 from wicketgate_calendar.config import Calendar
 from wicketgate_calendar.events import Occurrence, Outline
 from wicketgate_calendar.recurrence import outline
@@ -45,6 +45,8 @@ class Entry:
 
 
 class DynamoCalendar:
+    abilities = Abilities(may_invite=True, notifies_attendees=False, finds_any_event=True, search_margin=timedelta())
+
     def __init__(self, table: Table, name: str, settings: Calendar) -> None:
         self._table = table
         self._pk = f"calendar#{name}"

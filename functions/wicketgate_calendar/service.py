@@ -2,26 +2,21 @@
 
 import logging
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from wicketgate.clients import Clients
 from wicketgate.deadline import Deadline
 from wicketgate.settings import Settings
-from wicketgate.stored_secret import StoredSecret
-from wicketgate.tables import Table
-from wicketgate_calendar.backend import Backend, Resource, too_many_events
-from wicketgate_calendar.caldav import CalDavCalendar
+from wicketgate_calendar.backend import Resource, too_many_events
+from wicketgate_calendar.backends import open_backends
 from wicketgate_calendar.config import CalendarConfig, CalendarGrant
-from wicketgate_calendar.dynamodb import DynamoCalendar
 from wicketgate_calendar.events import Occurrence, Unreadable
 from wicketgate_calendar.ics import has_fixed_times
 from wicketgate_calendar.recurrence import expand
 
 logger = logging.getLogger(__name__)
 
-# A server may place all-day and floating events in any zone.
-_MARGIN = timedelta(days=1)
 _SECONDS_TO_ANSWER = 0.5
 _MOST_OCCURRENCES = 100_000
 
@@ -36,14 +31,7 @@ class Service:
     def __init__(self, settings: Settings, clients: Clients) -> None:
         self.calendars = settings.config.part(CalendarConfig).calendars
         self.clock = clients.clock
-        table, outbound = Table(clients, settings.resources["events"]), clients.outbound(settings.config.network)
-        logins = StoredSecret(clients, settings.resources["calendar_logins"])
-        self.backends: dict[str, Backend] = {
-            name: CalDavCalendar(name, one.caldav_url, outbound, logins.read)
-            if one.caldav_url
-            else DynamoCalendar(table, name, one)
-            for name, one in self.calendars.items()
-        }
+        self.backends = open_backends(settings, clients)
 
     def zone(self, calendar_id: str) -> ZoneInfo:
         return ZoneInfo(self.calendars[calendar_id].time_zone)
@@ -52,7 +40,7 @@ class Service:
         """Occurrences are cut at the grant's dates, so that nothing shows of the time outside them."""
         deadline = deadline.sparing(_SECONDS_TO_ANSWER)
         backend, zone = self.backends[grant.id], self.zone(grant.id)
-        margin = _MARGIN if self.calendars[grant.id].caldav_url else timedelta()
+        margin = backend.abilities.search_margin
         found: list[tuple[Resource, Occurrence]] = []
         skipped: dict[str, Resource] = {}
         for resource in backend.candidates(start - margin, end + margin, deadline):

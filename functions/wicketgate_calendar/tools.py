@@ -85,7 +85,8 @@ def list_calendars(service: Service, call: Call, arguments: takes.Nothing) -> Ca
         if part := grant.part(CalendarGrantPart).calendar:
             calendar = service.calendars[part.id]
             scopes = call.rights.token_scopes.intersection(grant.scopes, CALENDAR_SCOPES)
-            scopes -= {"calendar:invite"} if calendar.caldav_url and not calendar.caldav_invitations else set()
+            if not service.backends[part.id].abilities.may_invite:
+                scopes -= {"calendar:invite"}
             listed.append(
                 {
                     "calendarId": part.id,

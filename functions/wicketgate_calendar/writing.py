@@ -47,8 +47,7 @@ def _gist(shape: Outline | None) -> tuple[object, ...]:
 
 def inviting_grants(service: Service, call: Call, arguments: Invite) -> list[CalendarGrant]:
     grants = grants_on(call, "calendar:invite", arguments.calendar_id)
-    calendar = service.calendars[arguments.calendar_id]
-    if calendar.caldav_url and not calendar.caldav_invitations:
+    if not service.backends[arguments.calendar_id].abilities.may_invite:
         raise ToolError(
             "SCHEDULING_UNVERIFIED",
             "This calendar's server might send mail, so the operator has not allowed invitations.",
@@ -63,7 +62,6 @@ def inviting_grants(service: Service, call: Call, arguments: Invite) -> list[Cal
 
 def invitable(service: Service, call: Call, arguments: Invite) -> Resource:
     grants, backend = inviting_grants(service, call, arguments), service.backends[arguments.calendar_id]
-    on_caldav = service.calendars[arguments.calendar_id].caldav_url is not None
     # The ID becomes part of a URL.
     current = (
         backend.get(arguments.event_id, call.deadline) if re.fullmatch("evt_[0-9a-f]{32}", arguments.event_id) else None
@@ -76,12 +74,12 @@ def invitable(service: Service, call: Call, arguments: Invite) -> Resource:
         and shape.end
         and any(one.start <= shape.start < one.end and shape.end <= one.end for one in grants)
     ):
-        made_here = " that calendar_create made" if on_caldav else ""
+        made_here = "" if backend.abilities.finds_any_event else " that calendar_create made"
         raise ToolError("NOT_FOUND", f"There is no such event{made_here} that lies wholly within your grant's dates.")
     call.targets.append(f"event:{current.id}")
     if shape.private:
         raise ToolError("FORBIDDEN", "The event is private, so only its owner can add people to it.")
-    if on_caldav and ics.server_schedules(current.ics):
+    if backend.abilities.notifies_attendees and ics.server_schedules(current.ics):
         raise ToolError("SCHEDULING_UNVERIFIED", "The event has attendees whom the server would notify of any change.")
     return current
 

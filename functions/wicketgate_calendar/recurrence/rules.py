@@ -49,8 +49,9 @@ class Rule:
         self._by = {name: _numbers(given[name], *_RANGES[name]) for name in _RANGES if name in given}
         self._weekdays = {self._weekday(one) for one in given["BYDAY"].split(",")} if "BYDAY" in given else set()
         self._seconds = _SECONDS.get(self._frequency, 0)
-        # Whether every period has as many occurrences as any other.
-        self._even = bool(self._seconds) and not self._by and (not self._weekdays or self._frequency == "WEEKLY")
+        self._periods_are_alike = (
+            bool(self._seconds) and not self._by and (not self._weekdays or self._frequency == "WEEKLY")
+        )
         self._take_days_from_start()
         self._times = self._times_in_period()
 
@@ -68,14 +69,20 @@ class Rule:
         if self.count is None:
             return None
         # The start counts as the first, whether or not it fits the rule.
-        left, number, last = self.count - 1, 0, self._period_of(horizon)
-        while left and number <= last:
+        left, number, last_number = self.count - 1, 0, self._period_of(horizon)
+        while left and number <= last_number:
             found = self._period(number)
             if left <= len(found):
                 return found[left - 1]
-            periods = (left - 1) // len(found) if self._even and number and found else 1
-            left -= periods * len(found)
-            number += periods
+            # The first period may be cut short by the start, so it says nothing of the others.
+            is_typical = self._periods_are_alike and number > 0 and len(found) > 0
+            periods_passed = 1
+            if is_typical:
+                # Go straight to the period that holds the last occurrence.
+                before_the_last = left - 1
+                periods_passed = before_the_last // len(found)
+            left -= periods_passed * len(found)
+            number += periods_passed
         return None if left else self._start
 
     def _weekday(self, value: str) -> tuple[int, int]:
