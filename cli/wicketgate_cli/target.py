@@ -58,9 +58,8 @@ class Target:
         try:
             writer.write(entry)
         except AuditUnavailable as error:
-            cause = error.cause.partition(" ")[0]
             if not even_unrecorded:
-                raise OperatorError(f"Nothing was changed: the audit log cannot be written ({cause}).") from None
+                raise OperatorError(f"Nothing was changed: the audit log cannot be written ({error.kind}).") from None
         outcome = "FAILED"
         try:
             yield touched

@@ -16,9 +16,9 @@ _SERVER_METADATA = "/.well-known/oauth-authorization-server"
 _CACHEABLE = {"Cache-Control": "public, max-age=300"}
 
 
-def refusal(status: int, error: str, description: str, headers: dict[str, str] | None = None) -> Response:
+def refusal(status: int, error: str, description: str, headers: dict[str, str] | None = None, **more: str) -> Response:
     """The body explains itself, because a gateway may rename WWW-Authenticate."""
-    return JSONResponse({"error": error, "error_description": description}, status, headers)
+    return JSONResponse({"error": error, "error_description": description, **more}, status, headers)
 
 
 def unavailable(error: IssuerUnavailable) -> Response:

@@ -67,7 +67,7 @@ class McpEndpoint:
             logger.info("A token was refused: %s", error, extra={"fields": {"outcome": "INVALID_TOKEN"}})
             measure(Metric.REFUSALS)
             challenge = {"WWW-Authenticate": self._discovery.challenge("invalid_token", str(error))}
-            return refusal(401, "invalid_token", str(error), challenge)
+            return refusal(401, "invalid_token", str(error), challenge, reason=error.reason)
         except IssuerUnavailable as error:
             logger.error("A token could not be checked: %s", error)
             return unavailable(error)

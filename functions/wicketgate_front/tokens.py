@@ -4,7 +4,7 @@ import hashlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import anyio.to_thread
 import jwt
@@ -23,17 +23,37 @@ _REMEMBERED_TOKENS = 1000
 _STANDARD_SCOPE_CLAIMS = ("scope", "scp")
 _ID_TOKEN_CLAIMS = ("nonce", "at_hash", "c_hash")
 
+Reason = Literal[
+    "bad_claim",
+    "bad_signature",
+    "expired",
+    "not_a_jwt",
+    "not_an_access_token",
+    "not_yet_valid",
+    "too_long",
+    "unknown_issuer",
+    "unknown_key",
+    "wrong_algorithm",
+    "wrong_audience",
+    "wrong_client",
+    "wrong_type",
+]
+"""Why a token was refused, for programs. Unlike the description, it never changes."""
+
 # The most specific class comes first. The texts are ours, so that nothing from a token reaches a response header.
-_REASONS: tuple[tuple[type[Exception], str], ...] = (
-    (jwt.ExpiredSignatureError, "the token has expired"),
-    (jwt.ImmatureSignatureError, "the token's nbf or iat lies in the future"),
-    (jwt.InvalidSignatureError, "the signature does not verify"),
-    (jwt.InvalidAlgorithmError, "the token's algorithm does not belong to its key"),
+_REASONS: tuple[tuple[type[Exception], Reason, str], ...] = (
+    (jwt.ExpiredSignatureError, "expired", "the token has expired"),
+    (jwt.ImmatureSignatureError, "not_yet_valid", "the token's nbf or iat lies in the future"),
+    (jwt.InvalidSignatureError, "bad_signature", "the signature does not verify"),
+    (jwt.InvalidAlgorithmError, "wrong_algorithm", "the token's algorithm does not belong to its key"),
+    (Exception, "bad_claim", "a claim has the wrong type"),
 )
 
 
 class InvalidToken(Exception):
-    pass
+    def __init__(self, reason: Reason, description: str) -> None:
+        super().__init__(description)
+        self.reason = reason
 
 
 @dataclass(frozen=True)
@@ -81,11 +101,11 @@ class TokenVerifier:
         header, claimed = _read_unverified(token)
         issuer = self._issuers.get(claimed["iss"]) if isinstance(claimed.get("iss"), str) else None
         if issuer is None:
-            raise InvalidToken("the token's iss is not exactly the url of a configured issuer")
+            raise InvalidToken("unknown_issuer", "the token's iss is not exactly the url of a configured issuer")
         # Headers that carry or point to keys (jwk, jku, x5u, x5c) are never read.
         key = issuer.known_key(header.get("kid")) or await anyio.to_thread.run_sync(issuer.find_key, header.get("kid"))
         if key is None:
-            raise InvalidToken("the issuer has no signing key with the token's kid")
+            raise InvalidToken("unknown_key", "the issuer has no signing key with the token's kid")
         claims = _read_verified(token, header, key)
         client = next((_name(claims, claim) for claim in issuer.config.client_claims if claim in claims), None)
         _check_is_access_token(header, claims, issuer, client)
@@ -104,24 +124,24 @@ class TokenVerifier:
     def _check_audience(self, claims: dict[str, Any], issuer: TrustedIssuer, client: str | None) -> None:
         if issuer.pool_clients is not None:
             if client not in issuer.pool_clients:
-                raise InvalidToken("the token was issued to a client that is not for this server")
+                raise InvalidToken("wrong_client", "the token was issued to a client that is not for this server")
             # Cognito sets aud only if a person's client sent `resource`. Scopes that carry our URL bind it as well.
             if "aud" not in claims and _scopes(claims, issuer):
                 return
         accepted = issuer.config.audiences or (self._settings.public_url,)
         if not any(audience in accepted for audience in _strings(claims.get("aud"))):
-            raise InvalidToken("the token's aud does not name this server")
+            raise InvalidToken("wrong_audience", "the token's aud does not name this server")
 
 
 def _read_unverified(token: str) -> tuple[dict[str, Any], dict[str, Any]]:
     if len(token) > _LONGEST_TOKEN:
-        raise InvalidToken(f"the token is longer than {_LONGEST_TOKEN} characters")
+        raise InvalidToken("too_long", f"the token is longer than {_LONGEST_TOKEN} characters")
     try:
         parts = jwt.decode_complete(token, options={"verify_signature": False})
     except (jwt.PyJWTError, ValueError, RecursionError):
-        raise InvalidToken("the token is not a well-formed JWT") from None
+        raise InvalidToken("not_a_jwt", "the token is not a well-formed JWT") from None
     if parts["header"].get("alg") not in ALGORITHMS:
-        raise InvalidToken("the token is not signed with an asymmetric algorithm")
+        raise InvalidToken("wrong_algorithm", "the token is not signed with an asymmetric algorithm")
     return parts["header"], parts["payload"]
 
 
@@ -134,12 +154,11 @@ def _read_verified(token: str, header: dict[str, Any], key: SigningKey) -> dict[
             leeway=_CLOCK_SKEW_SECONDS,
         )
     except jwt.MissingRequiredClaimError as error:
-        raise InvalidToken(f"the token has no {error.claim}") from None
+        raise InvalidToken("bad_claim", f"the token has no {error.claim}") from None
     except (jwt.PyJWTError, TypeError, OverflowError) as error:
-        reason = next((text for kind, text in _REASONS if isinstance(error, kind)), "a claim has the wrong type")
-        raise InvalidToken(reason) from None
+        raise next(InvalidToken(reason, text) for kind, reason, text in _REASONS if isinstance(error, kind)) from None
     if any(type(claims[name]) not in (int, float) for name in ("exp", "iat")):
-        raise InvalidToken("a claim has the wrong type")
+        raise InvalidToken("bad_claim", "a claim has the wrong type")
     return claims
 
 
@@ -148,7 +167,7 @@ def _check_is_access_token(
 ) -> None:
     """An ID token proves who someone is to a client. It is signed by the same key, and gives no access here."""
     if issuer.config.require_at_jwt and str(header.get("typ")).lower() not in ("at+jwt", "application/at+jwt"):
-        raise InvalidToken("the token's typ is not at+jwt")
+        raise InvalidToken("wrong_type", "the token's typ is not at+jwt")
     # Cognito says what a token is in token_use, and Keycloak in a typ claim.
     labelled_otherwise = (
         claims.get("token_use", "access" if issuer.pool_clients is None else None) != "access"
@@ -163,7 +182,9 @@ def _check_is_access_token(
         and not any(claim in claims for claim in _ID_TOKEN_CLAIMS)
     )
     if labelled_otherwise or not has_scopes:
-        raise InvalidToken("the token is an ID token or has no scope claim; send an access token")
+        raise InvalidToken(
+            "not_an_access_token", "the token is an ID token or has no scope claim; send an access token"
+        )
 
 
 def _caller(claims: dict[str, Any], issuer: TrustedIssuer, client: str | None) -> Caller:
@@ -172,14 +193,14 @@ def _caller(claims: dict[str, Any], issuer: TrustedIssuer, client: str | None) -
         return Caller(issuer.name, subject, client)
     # Cognito makes the client the subject only under client credentials. Anything else is a person using that client.
     if subject != client:
-        raise InvalidToken("the token was issued to an agent's client, but not for client credentials")
+        raise InvalidToken("wrong_client", "the token was issued to an agent's client, but not for client credentials")
     return Caller(AGENT, issuer.agents[client], client)
 
 
 def _name(claims: dict[str, Any], claim: str) -> str:
     value = claims.get(claim)
     if not isinstance(value, str) or not value.strip() or len(value) > _LONGEST_NAME or not value.isprintable():
-        raise InvalidToken(f"the token's {claim} is missing or is not a name")
+        raise InvalidToken("bad_claim", f"the token's {claim} is missing or is not a name")
     return value
 
 

@@ -59,7 +59,11 @@ def describe_problem(problem: "ErrorDetails") -> str:
 def trace_without_values(error: BaseException) -> str:
     """Where an unexpected exception came from. Its message is left out because libraries quote their input."""
     frames = (f"{frame.filename}:{frame.lineno} {frame.name}" for frame in traceback.extract_tb(error.__traceback__))
-    return f"{aws_error_code(error) or type(error).__name__} at {' > '.join(frames)}"
+    return f"{error_name(error)} at {' > '.join(frames)}"
+
+
+def error_name(error: BaseException) -> str:
+    return aws_error_code(error) or type(error).__name__
 
 
 def aws_error_code(error: BaseException) -> str | None:

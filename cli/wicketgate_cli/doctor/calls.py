@@ -10,10 +10,12 @@ from wicketgate_cli.doctor.findings import Broken, Finding, Visitor, checked, js
 _MODERN, _HANDSHAKE = "2026-07-28", "2025-11-25"
 _TOKEN_FIXES = {
     "expired": "Get a new token.",
-    "aud ": "Have the issuer put the MCP URL in aud, or list the token's audience in that issuer's audiences.",
-    "iss ": "Set that issuer's url to the token's iss, exactly, with any trailing slash.",
-    "ID token": "Send the access token, and ask for at least one scope when you sign in.",
-    "well-formed": "Have the issuer sign its access tokens as JWTs, and copy the whole token.",
+    "wrong_audience": (
+        "Have the issuer put the MCP URL in aud, or list the token's audience in that issuer's audiences."
+    ),
+    "unknown_issuer": "Set that issuer's url to the token's iss, exactly, with any trailing slash.",
+    "not_an_access_token": "Send the access token, and ask for at least one scope when you sign in.",
+    "not_a_jwt": "Have the issuer sign its access tokens as JWTs, and copy the whole token.",
 }
 _CODE_FIXES = {
     "SUSPENDED": "See `wicketgate suspensions`.",
@@ -84,7 +86,7 @@ def _ask(visitor: Visitor, token: str, version: str, method: str, **params: Any)
         return result
     cause = str(document.get("error_description") or document.get("error") or "no explanation")
     if document.get("error") == "invalid_token":
-        fix = next((fix for sign, fix in _TOKEN_FIXES.items() if sign in cause), "Compare it with [issuers].")
+        fix = _TOKEN_FIXES.get(str(document.get("reason")), "Compare it with [issuers].")
     else:
         fix = {
             400: "Let any proxy pass the Mcp-* and MCP-Protocol-Version headers on.",

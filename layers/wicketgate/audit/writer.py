@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from wicketgate.audit import hours, records
 from wicketgate.audit.records import Entry
 from wicketgate.clients import Clients, Timeouts
-from wicketgate.errors import ToolError, trace_without_values
+from wicketgate.errors import ToolError, error_name, trace_without_values
 from wicketgate.ids import new_id, timestamp
 from wicketgate.settings import Settings
 from wicketgate.tables import Table
@@ -19,11 +19,12 @@ _FREE_OR_THE_SAME = "attribute_not_exists(pk) OR #hash = :hash"
 
 
 class AuditUnavailable(ToolError):
-    def __init__(self, cause: str = "") -> None:
+    def __init__(self, error: Exception | None = None) -> None:
         super().__init__(
             "AUDIT_UNAVAILABLE", "The call could not be recorded in the audit log, so it was refused. Try again."
         )
-        self.cause = cause
+        self.kind = error_name(error) if error else ""
+        self.cause = trace_without_values(error) if error else ""
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class AuditWriter:
         try:
             self._put(written, body)
         except Exception as error:
-            raise AuditUnavailable(trace_without_values(error)) from None
+            raise AuditUnavailable(error) from None
         return written
 
     def _put(self, head: _Head, body: str) -> None:
