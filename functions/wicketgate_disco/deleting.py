@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Any, NotRequired, Self
+from typing import Annotated, Any, Literal, NotRequired, Self
 
 from pydantic import Field, model_validator
 from pydantic_core import to_json
@@ -47,12 +47,17 @@ class DeleteArguments(Arguments):
         return self
 
 
-class Deleted(TypedDict):
-    dryRun: bool
-    totalDeleted: NotRequired[int]
-    matchCount: NotRequired[int]
-    sample: NotRequired[list[Row]]
+class Preview(TypedDict):
+    dryRun: Literal[True]
+    matchCount: int
+    sample: list[Row]
     wouldBeRefused: NotRequired[str]
+
+
+class Deleted(TypedDict):
+    dryRun: Literal[False]
+    totalDeleted: int
+    matchCount: NotRequired[int]
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,7 @@ def check_anchored(service: Service, call: Call, arguments: DeleteArguments) -> 
         require_anchor(arguments.filter)
 
 
-def delete(kind: Kind, service: Service, call: Call, arguments: DeleteArguments) -> Deleted:
+def delete(kind: Kind, service: Service, call: Call, arguments: DeleteArguments) -> Preview | Deleted:
     try:
         match = (
             _by_origin(kind, service, call, arguments.origin_ids)
@@ -85,7 +90,7 @@ def delete(kind: Kind, service: Service, call: Call, arguments: DeleteArguments)
     refusal = _refusal(service, match, arguments.expected_count)
     if arguments.dry_run:
         call.do_not_store()
-        preview: Deleted = {"dryRun": True, "matchCount": match.count, "sample": match.sample}
+        preview: Preview = {"dryRun": True, "matchCount": match.count, "sample": match.sample}
         return preview | {"wouldBeRefused": refusal.code} if refusal else preview
     if refusal:
         raise refusal

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, create_model
 from wicketgate.call import Call
 from wicketgate.tools import Arguments, Tool, tool
 from wicketgate_disco import summary
-from wicketgate_disco.deleting import UNCONFIRMED_ROWS, DeleteArguments, Deleted, check_anchored, delete
+from wicketgate_disco.deleting import UNCONFIRMED_ROWS, DeleteArguments, Deleted, Preview, check_anchored, delete
 from wicketgate_disco.kinds import KINDS, Kind
 from wicketgate_disco.pushing import PushArguments, Pushed, push
 from wicketgate_disco.querying import Page, QueryArguments, query
@@ -68,7 +68,7 @@ def _tools_of(kind: Kind) -> tuple[Tool[Service], ...]:
             f"wl-10. Try dryRun first. Over {UNCONFIRMED_ROWS} rows need expectedCount.",
             ("disco:delete",),
             _narrowed(DeleteArguments, filter=where),
-            Deleted,
+            Preview | Deleted,
             partial(delete, kind),
             authorise=check_anchored,
             read_only=False,

@@ -15,8 +15,6 @@ from wicketgate_infra.stack import WicketgateStack
 def add_stack(app: App, account: str | None = None, region: str | None = None) -> WicketgateStack:
     """Adds the stack that the app's context describes. Any finding of cdk-nag then fails the synth."""
     context = app.node.try_get_context
-    if context("architecture"):
-        raise OperatorError("Set the architecture under [deployment] in wicketgate.toml, not in the CDK context.")
     config = load_config(Path(context("config") or "wicketgate.toml"))
     stage = config.deployment.stage
     Validations.of(app).add_plugins(AwsSolutionsChecks(app))

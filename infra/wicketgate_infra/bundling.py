@@ -47,8 +47,6 @@ class Platform:
     @classmethod
     def of_lambda(cls, architecture: str) -> "Platform":
         machines = {"x86_64": "x86_64", "arm64": "aarch64"}
-        if architecture not in machines:
-            raise OperatorError(f"The architecture must be {' or '.join(machines)}, not {architecture!r}.")
         return cls(LAMBDA_PYTHON, f"{machines[architecture]}-manylinux_2_34")
 
 

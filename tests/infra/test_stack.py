@@ -180,7 +180,6 @@ def test_the_template_tells_operator_commands_its_config_and_resources(customise
         ("network.allow_loopback_http = true", {}, "123456789012", "allow_loopback_http is for the local stack"),
         ("network.allow_loopback_http = true", {}, None, "allow_loopback_http is for the local stack"),
         ('grants = [{ group = "on call", scopes = ["entra:read"] }]', {}, None, "'on call'.* has no spaces"),
-        ("", {"architecture": "arm64"}, None, r"under \[deployment\]"),
         ('network.private_networks = ["10.0.0.0/8"]', {}, None, r"needs \[deployment.vpc\]"),
     ],
 )
