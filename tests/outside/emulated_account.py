@@ -67,24 +67,28 @@ class Account:
             return urllib3.request("GET", f"{self.url}/_ministack/health", retries=False).status == 200
         return False
 
-    def cdk(self, *arguments):
-        environment = os.environ | {
+    def cdk(self, *arguments, project=ROOT, shell=os.environ):
+        environment = shell | {
             "AWS_ENDPOINT_URL": self.url,
             "AWS_REGION": os.environ["AWS_DEFAULT_REGION"],
             "CDK_HOME": str(self._folder / "cdk-home"),
             "CDK_DISABLE_VERSION_CHECK": "true",
             # cdk.json says `uv run`, which is to use the tests' environment as it is.
-            "PATH": os.pathsep.join((str(Path(uv.find_uv_bin()).parent), os.environ["PATH"])),
+            "PATH": os.pathsep.join((str(Path(uv.find_uv_bin()).parent), shell["PATH"])),
             "UV_PROJECT_ENVIRONMENT": sys.prefix,
             "UV_NO_SYNC": "1",
         }
-        return run(self._cdk, *arguments, "--no-notices", cwd=ROOT, env=environment)
+        return run(self._cdk, *arguments, "--no-notices", cwd=project, env=environment)
 
     def deploy(self, config_text, pool_issuer, stack="Wicketgate"):
         """Deploys the app of cdk.json with this config, and returns the stack's outputs."""
-        config, assembly, outputs = (self._folder / name for name in ("wicketgate.toml", "cdk.out", "outputs.json"))
+        config = self._folder / "wicketgate.toml"
         config.write_text(config_text)
-        self.cdk("synth", "--output", assembly, "-c", f"config={config}")
+        return self.deploy_project(pool_issuer, stack, "-c", f"config={config}")
+
+    def deploy_project(self, pool_issuer, stack, *arguments, **where):
+        assembly, outputs = self._folder / "cdk.out", self._folder / "outputs.json"
+        self.cdk("synth", "--output", assembly, *arguments, **where)
         _fit_to_ministack(assembly / f"{stack}.template.json", pool_issuer)
         if not self._bootstrapped:
             self.cdk("bootstrap", "--app", assembly)

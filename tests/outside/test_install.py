@@ -8,35 +8,21 @@ import zipfile
 from pathlib import Path
 
 import pytest
-import uv
 from werkzeug import Response
 
 from tests.outside.emulated_account import CDK_VERSION, ROOT, run
+from tests.outside.installing import UV, shell_with
 from tests.outside.npm import npm_install
 from wicketgate_cli.local.serving import serve_wsgi
 
 pytestmark = pytest.mark.outside
 
-UV = uv.find_uv_bin()
 OLDEST_PYTHON = "3.11"
 
 
 def contents(wheel):
     with zipfile.ZipFile(wheel) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
-
-
-def shell_with(folder):
-    """The environment of a shell that has the command installed in `folder`, and nothing of the checkout's."""
-    others = [entry for entry in os.environ["PATH"].split(os.pathsep) if not Path(entry, "wicketgate").exists()]
-    # The bundler would otherwise download Lambda's Python version.
-    interpreter = Path(sys.executable).resolve().parent
-    inherited = {name: value for name, value in os.environ.items() if name not in ("VIRTUAL_ENV", "PYTHONPATH")}
-    return inherited | {
-        "PATH": os.pathsep.join([str(folder / "bin"), *others, str(interpreter)]),
-        "CDK_HOME": str(folder / "cdk-home"),
-        "CDK_DISABLE_VERSION_CHECK": "true",
-    }
 
 
 def synthesize(project, environment):
@@ -86,6 +72,7 @@ def test_the_wheel_holds_every_file_of_every_package_and_what_they_link_to(clone
     assert {name: content for name, content in packed.items() if ".dist-info/" not in name} == expected
     assert packed.keys() >= {
         "wicketgate_cli/local/events/front/health.json",
+        "wicketgate_cli/project/family/tools.py.in",
         "wicketgate_cli/project/wicketgate.toml",
         "wicketgate_console/static/console.js",
         "wicketgate_disco/operator/disco.graphql",

@@ -6,6 +6,7 @@ The last tests deploy again, so they stay last.
 
 import json
 import os
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -16,6 +17,7 @@ import pytest
 import urllib3
 
 from tests.outside.emulated_account import ARCHITECTURE, emulated_account, run, wait_for
+from tests.outside.installing import UV, install_wheel
 from tests.support.agent import Agent
 from tests.support.everything import SCOPES
 from tests.support.programs import require_node
@@ -71,7 +73,7 @@ def pool():
 
     with serve_wsgi(documents) as url:
         signer = Signer(url, "", [], [])
-        yield SimpleNamespace(url=url, sign=signer.sign)
+        yield SimpleNamespace(url=url, sign=signer.sign, private_key=signer.private_key)
 
 
 @pytest.fixture(scope="module")
@@ -347,3 +349,47 @@ def test_another_stage_adopts_restored_tables_and_the_old_keys(account, config_t
     assert shared == {"VaultKey", "AuditLog", "AuditSeals", "SealKey", "PoolIssuer"}
     with Agent(account.reachable(other["PublicUrl"]), token(["agents"], other["PublicUrl"])) as agent:
         stored(agent, other, "--stack", "Wicketgate-restored")
+
+
+def test_a_family_added_to_an_installed_wheel_is_tested_served_and_deployed_with_its_own_pin(account, pool, tmp_path):
+    shell, project = install_wheel(tmp_path), tmp_path / "gateway"
+    here = {"cwd": project, "env": shell}
+    run("wicketgate", "init", project, "--family", "tickets", cwd=tmp_path, env=shell)
+    assert "2 passed" in run("pytest", **here)
+
+    tools, requirements = project / "tickets" / "tools.py", project / "tickets" / "requirements.txt"
+    requirements.write_text("inflection==0.5.1\n")
+    using_it = tools.read_text().replace("text=arguments.text", "text=pluralize(arguments.text)")
+    tools.write_text(using_it.replace("from pydantic", "from inflection import pluralize\nfrom pydantic"))
+    run(UV, "pip", "install", "--python", tmp_path / "venv", "--requirements", requirements, cwd=project)
+
+    def adds_a_note(url, token):
+        with Agent(url, token) as agent:
+            for _ in range(2):
+                agent.call("tickets_add_note", board="team", text="mouse", idempotencyKey="k")
+            assert [note["text"] for note in agent.call("tickets_list_notes", board="team")["notes"]] == ["mice"]
+            assert agent.error("tickets_list_notes", board="private").startswith("FORBIDDEN")
+
+    ready = project / ".wicketgate" / "mcp.json"
+    with subprocess.Popen(["wicketgate", "dev", "--config", "wicketgate.toml", "--port", "0"], **here) as dev:
+        try:
+            wait_for(ready.exists, "the local stack")
+            local = json.loads(ready.read_bytes())["mcpServers"]["wicketgate"]["url"]
+            adds_a_note(local, run("wicketgate", "dev-token", **here).strip())
+        finally:
+            dev.terminate()
+
+    with (project / "wicketgate.toml").open("a") as config:
+        config.write(toml_table("server", {"allowed_hosts": [account.host]}))
+        config.write(toml_table("network", {"allow_loopback_http": True}))
+        config.write(toml_table("deployment", {"architecture": ARCHITECTURE, "stage": "added"}))
+    deployed = account.deploy_project(pool.url, "Wicketgate-added", project=project, shell=shell)
+
+    signer = Signer(pool.url, deployed["PublicUrl"], ["tickets:read", "tickets:write"], ["agents"], pool.private_key)
+    adds_a_note(account.reachable(deployed["PublicUrl"]), signer.token(client_id=deployed["PoolClient"]))
+    holders = (project / ".wicketgate" / "bundles").glob("**/inflection")
+    assert {path.parent.name.partition("-")[0] for path in holders} == {"requirements", "tickets"}
+    explain = ("wicketgate", "explain", "--stack", "Wicketgate-added", "--subject", "ana", "--group", "agents")
+    operator = shell | {"AWS_ENDPOINT_URL": account.url}
+    assert "tickets_add_note" in run(*explain, cwd=project, env=operator)
+    assert "The tools of tickets are left out" in run(*explain, cwd=tmp_path, env=operator)
