@@ -74,7 +74,7 @@ class Account:
             "CDK_HOME": str(self._folder / "cdk-home"),
             "CDK_DISABLE_VERSION_CHECK": "true",
             # cdk.json says `uv run`, which is to use the tests' environment as it is.
-            "PATH": os.pathsep.join((str(Path(uv.find_uv_bin()).parent), shell["PATH"])),
+            "PATH": os.pathsep.join((shell["PATH"], str(Path(uv.find_uv_bin()).parent))),
             "UV_PROJECT_ENVIRONMENT": sys.prefix,
             "UV_NO_SYNC": "1",
         }
