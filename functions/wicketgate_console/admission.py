@@ -6,7 +6,7 @@ import math
 from wicketgate.approvals.requests import APPROVAL_SECONDS, ENTRY_SECONDS, REMEMBERED_SECONDS
 from wicketgate.approvals.store import Approvals, Case
 from wicketgate.clients import Clients
-from wicketgate.errors import aws_error_code
+from wicketgate.tables import ConditionFailed
 from wicketgate_console.describing import description_of
 from wicketgate_console.flow import Flow
 from wicketgate_console.provider import Person
@@ -42,7 +42,7 @@ class Admission:
 
         request, now = case.request, self._clients.clock()
         entry = description_of(request).entry
-        if not (person.is_approver or (entry and entry.by_requester and person.identity == request.requester)):
+        if not (person.may_decide(request) or (entry and entry.by_requester and person.identity == request.requester)):
             advice = f"You are signed in as {person.identity}, who is not an approver. Pass the link to one who is."
             raise Refusal(403, "You may not decide this request", advice, offer_sign_in=True)
         if case.state != "pending":
@@ -63,21 +63,10 @@ class Admission:
     def _spend(self, person: Person, token: str) -> bool:
         """Ties the sign-in to this request. False if it is tied to another."""
         sign_in = hashlib.sha256(f"{float(person.signed_in)!r} {person.identity}".encode()).hexdigest()
+        expiration = int(self._clients.clock()) + REMEMBERED_SECONDS
+        item = {"pk": f"sign-in#{sign_in}", "sk": "spent", "v": 1, "spent_on": token, "expiration": expiration}
         try:
-            self._clients.aws("dynamodb").put_item(
-                TableName=self._approvals.table,
-                Item={
-                    "pk": {"S": f"sign-in#{sign_in}"},
-                    "sk": {"S": "spent"},
-                    "v": {"N": "1"},
-                    "spent_on": {"S": token},
-                    "expiration": {"N": str(int(self._clients.clock()) + REMEMBERED_SECONDS)},
-                },
-                ConditionExpression="attribute_not_exists(pk) OR spent_on = :token",
-                ExpressionAttributeValues={":token": {"S": token}},
-            )
-        except Exception as error:
-            if aws_error_code(error) == "ConditionalCheckFailedException":
-                return False
-            raise
+            self._approvals.table.put(item, "attribute_not_exists(pk) OR spent_on = :token", token=token)
+        except ConditionFailed:
+            return False
         return True

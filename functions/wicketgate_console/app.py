@@ -78,7 +78,7 @@ class Console:
             file = Path(__file__).parent / path.removeprefix("/console/")
             return Response(file.read_bytes(), media_type=_STATIC[path])
         if method == "GET" and path == CALLBACK_PATH:
-            token = request.query_params.get("state", "").partition(".")[0]
+            token = request.query_params.get("state", "").rpartition(".")[0]
             if re.fullmatch(TOKEN_PATTERN, token):
                 return await self._answer(token, lambda: self._show(request, token))
         if link := _LINK.fullmatch(path):

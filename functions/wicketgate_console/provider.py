@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 import jwt
 
+from wicketgate.approvals.requests import Request
 from wicketgate.clients import Clients
 from wicketgate.config.console import CALLBACK_PATH
 from wicketgate.config.issuers import POOL
@@ -29,9 +30,14 @@ class Person:
 
     identity: str
     """`ISSUER:SUBJECT`, as callers are named."""
-    is_approver: bool
+    groups: frozenset[str | None]
+    """None stands for the console's own approvers."""
     signed_in: float
     nonce: object
+
+    def may_decide(self, request: Request) -> bool:
+        is_barred = request.bars_requester and self.identity == request.requester
+        return bool(request.approver_groups) and self.groups.issuperset(request.approver_groups) and not is_barred
 
 
 class Provider:
@@ -93,11 +99,12 @@ class Provider:
         if not isinstance(subject, str) or not 0 < len(subject) <= _LONGEST_SUBJECT or not subject.isprintable():
             raise sign_in_again(f"The ID token's {config.subject_claim} is missing or is not a name.")
         held = claims.get(config.groups_claim)
-        in_group = self._console.group is not None and self._console.group in (
-            held if isinstance(held, list) else [held]
-        )
-        is_approver = in_group or subject in self._console.approver_subjects
-        return Person(f"{self._issuer.name}:{subject}", is_approver, signed_in, claims.get("nonce"))
+        groups: set[str | None] = {
+            each for each in (held if isinstance(held, list) else [held]) if isinstance(each, str)
+        }
+        if self._console.group in groups or subject in self._console.approver_subjects:
+            groups.add(None)
+        return Person(f"{self._issuer.name}:{subject}", frozenset(groups), signed_in, claims.get("nonce"))
 
     def _claims(self, id_token: str) -> dict[str, Any]:
         try:

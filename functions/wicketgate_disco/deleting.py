@@ -10,8 +10,10 @@ from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from wicketgate import counters
+from wicketgate.approvals.requests import Panel
+from wicketgate.approvals.requests import Row as PanelRow
 from wicketgate.call import Call
-from wicketgate.errors import ToolError
+from wicketgate.errors import ToolError, shorten
 from wicketgate.tools import Arguments, longest_prefix_within
 from wicketgate_disco.anchors import named_ids, require_anchor
 from wicketgate_disco.attempts import UpstreamError
@@ -27,6 +29,7 @@ UNCONFIRMED_ROWS = 25
 _EXTERNAL = "EXTERNAL_API"
 _SAMPLE_FIELDS = (*IDENTIFYING_FIELDS, "dataSourceType")
 _SAMPLE_ROWS = 10
+_PREVIEW_FIELDS = ("name", "originId", "providerId")
 _SUBSTRING_MATCHES_READ = 20_000
 _TERMS_A_REQUEST, _TERM_BYTES_A_REQUEST = 100, 50_000
 _DAY = 86_400
@@ -76,18 +79,49 @@ def check_anchored(service: Service, call: Call, arguments: DeleteArguments) -> 
         require_anchor(arguments.filter)
 
 
+def preview_delete(kind: Kind, service: Service, call: Call, arguments: DeleteArguments) -> Panel | None:
+    if arguments.dry_run:
+        return None
+    try:
+        match = _matching(kind, service, call, arguments)
+    except UpstreamError as error:
+        if error.code != DENIED:
+            raise
+        # Only exact IDs can be deleted then, and the arguments show those.
+        _unseen_ids(service, arguments, error)
+        return None
+    if refusal := _refusal(service, match, arguments.expected_count):
+        raise refusal
+    rows = (
+        PanelRow(
+            label=row["id"], texts=tuple(shorten(str(row.get(name)), 120) for name in _PREVIEW_FIELDS), is_code=True
+        )
+        for row in match.rows
+    )
+    return Panel(heading=f"Rows that it would delete: {match.count} (ID, name, originId, providerId)", rows=tuple(rows))
+
+
+def _matching(kind: Kind, service: Service, call: Call, arguments: DeleteArguments) -> _Match:
+    if arguments.origin_ids:
+        return _by_origin(kind, service, call, arguments.origin_ids)
+    return _find(kind, service, call, arguments.filter, service.tenant.config.max_deletes_per_call)
+
+
 def delete(kind: Kind, service: Service, call: Call, arguments: DeleteArguments) -> Preview | Deleted:
     try:
-        match = (
-            _by_origin(kind, service, call, arguments.origin_ids)
-            if arguments.origin_ids
-            else _by_filter(kind, service, call, arguments.filter)
-        )
+        match = _matching(kind, service, call, arguments)
     except UpstreamError as error:
-        if error.code != DENIED or arguments.dry_run:
+        if error.code != DENIED or arguments.dry_run or call.approved_preview:
             raise
-        return _delete_unseen(kind, service, call, arguments, error)
-    refusal = _refusal(service, match, arguments.expected_count)
+        ids = _unseen_ids(service, arguments, error)
+        return {"dryRun": False, "totalDeleted": _remove(kind, service, call, [(arguments.filter, ids)] if ids else [])}
+    expected = arguments.expected_count
+    if call.approved_preview and match.count <= service.tenant.config.max_deletes_per_call:
+        # Rows that have come to match since were not approved.
+        shown = {row.label for row in call.approved_preview.rows}
+        rows = [row for row in match.rows if row["id"] in shown]
+        match, expected = _Match(len(rows), rows), len(rows)
+    refusal = _refusal(service, match, expected)
     if arguments.dry_run:
         call.do_not_store()
         preview: Preview = {"dryRun": True, "matchCount": match.count, "sample": match.sample}
@@ -99,17 +133,14 @@ def delete(kind: Kind, service: Service, call: Call, arguments: DeleteArguments)
     return {"dryRun": False, "totalDeleted": _remove(kind, service, call, steps), "matchCount": match.count}
 
 
-def _delete_unseen(kind: Kind, service: Service, call: Call, arguments: DeleteArguments, denial: ToolError) -> Deleted:
+def _unseen_ids(service: Service, arguments: DeleteArguments, denial: ToolError) -> list[str]:
     """The Contributor role cannot query, so the filter itself must bound what can go."""
     ids = None if arguments.filter is None else named_ids(arguments.filter)
     if ids is None:
         raise ToolError(DENIED, f"{denial.message} Without it, only a delete by exact id can run. Nothing was deleted.")
     if refusal := _refusal(service, _Match(len(ids), [{"id": one} for one in sorted(ids)]), arguments.expected_count):
         raise refusal
-    return {
-        "dryRun": False,
-        "totalDeleted": _remove(kind, service, call, [(arguments.filter, sorted(ids))] if ids else []),
-    }
+    return sorted(ids)
 
 
 def _external(where: AnyFilter) -> AnyFilter:
@@ -138,10 +169,6 @@ def _find(kind: Kind, service: Service, call: Call, where: AnyFilter, most: int)
             "CONFLICT", "The inventory changed while the rows were counted. Nothing was deleted. Try again."
         )
     return _Match(total, rows)
-
-
-def _by_filter(kind: Kind, service: Service, call: Call, where: AnyFilter) -> _Match:
-    return _find(kind, service, call, where, service.tenant.config.max_deletes_per_call)
 
 
 def _by_origin(kind: Kind, service: Service, call: Call, origin_ids: list[str]) -> _Match:

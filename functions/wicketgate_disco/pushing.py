@@ -49,7 +49,6 @@ class _Batch:
 
 def push(kind: Kind, service: Service, call: Call, arguments: PushArguments) -> Pushed:
     tenant, entities = service.tenant, arguments.entities
-    _check(entities, tenant.config.allow_secret_values)
     wanted = arguments.return_fields or IDENTIFYING_FIELDS
     # originId is how stored rows are told from the rest.
     operation = kind.add_replace([*wanted, "originId"])
@@ -73,10 +72,10 @@ def push(kind: Kind, service: Service, call: Call, arguments: PushArguments) -> 
     return {"totalProcessed": len(entities), "submitted": len(entities), "batches": len(batches), **fit(rows)}
 
 
-def _check(entities: list[Row], allow_secret_values: bool) -> None:
+def check_entities(service: Service, call: Call, arguments: PushArguments) -> None:
     first_with: dict[str, int] = {}
-    for index, entity in enumerate(entities):
-        if "secretValue" in entity and not allow_secret_values:
+    for index, entity in enumerate(arguments.entities):
+        if "secretValue" in entity and not service.tenant.config.allow_secret_values:
             raise ToolError(
                 "SECRET_VALUE_REFUSED",
                 f"entities[{index}] has a secretValue, which the operator has not allowed. Nothing was sent.",

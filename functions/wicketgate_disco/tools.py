@@ -8,9 +8,17 @@ from pydantic import AfterValidator, Field, create_model
 from wicketgate.call import Call
 from wicketgate.tools import Arguments, Tool, tool
 from wicketgate_disco import summary
-from wicketgate_disco.deleting import UNCONFIRMED_ROWS, DeleteArguments, Deleted, Preview, check_anchored, delete
+from wicketgate_disco.deleting import (
+    UNCONFIRMED_ROWS,
+    DeleteArguments,
+    Deleted,
+    Preview,
+    check_anchored,
+    delete,
+    preview_delete,
+)
 from wicketgate_disco.kinds import KINDS, Kind
-from wicketgate_disco.pushing import PushArguments, Pushed, push
+from wicketgate_disco.pushing import PushArguments, Pushed, check_entities, push
 from wicketgate_disco.querying import Page, QueryArguments, query
 from wicketgate_disco.service import Service
 from wicketgate_disco.values import check_size
@@ -55,6 +63,8 @@ def _tools_of(kind: Kind) -> tuple[Tool[Service], ...]:
             _narrowed(PushArguments, entities=(_list_of(kind.entity, 500), ...), return_fields=fields),
             Pushed,
             partial(push, kind),
+            authorise=check_entities,
+            secret_arguments=("entities.secretValue",),
             read_only=False,
             destructive=True,
             idempotent=True,
@@ -71,6 +81,7 @@ def _tools_of(kind: Kind) -> tuple[Tool[Service], ...]:
             Preview | Deleted,
             partial(delete, kind),
             authorise=check_anchored,
+            preview=partial(preview_delete, kind),
             read_only=False,
             destructive=True,
             idempotent=True,

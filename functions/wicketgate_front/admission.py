@@ -3,8 +3,9 @@
 import logging
 import math
 from collections.abc import Callable
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from functools import partial
+from typing import Any
 
 from wicketgate import counters
 from wicketgate.audit.writer import TIMEOUTS
@@ -30,10 +31,16 @@ class Admission:
         self._clock = clients.clock
         self._executor = executor
 
-    def admit(self, principal: Principal, record_intent: Callable[[], None] | None) -> None:
-        """Raises unless every step passes. They are no transaction, which would conflict on a busy caller's counter."""
-        steps = [partial(self._check_suspensions, principal), partial(self._count, principal), record_intent]
-        running = [self._executor.submit(step) for step in steps if step]
+    def admit(self, principal: Principal, record_intent: Callable[[], None] | None) -> float:
+        """Raises unless every step passes, and returns when a suspension of the caller last ended.
+
+        The steps are no transaction, which would conflict on a busy caller's counter.
+        """
+        suspensions = self._executor.submit(
+            self._suspensions.refuse_if_suspended, principal.caller, principal.issued_at
+        )
+        others = (partial(self._count, principal), record_intent)
+        running: list[Future[Any]] = [suspensions, *(self._executor.submit(step) for step in others if step)]
         deadline = Deadline.after(_ADMISSION_SECONDS)
         failures: list[BaseException] = []
         # All are awaited, since Lambda freezes whatever is still running when the handler returns.
@@ -47,9 +54,7 @@ class Admission:
         if failures:
             logger.error("Admission failed: %s", trace_without_values(failures[0]))
             raise ToolError("UNAVAILABLE", "Limits and suspensions could not be checked, so nothing ran. Try again.")
-
-    def _check_suspensions(self, principal: Principal) -> None:
-        self._suspensions.refuse_if_suspended(principal.caller, principal.issued_at)
+        return suspensions.result()
 
     def _count(self, principal: Principal) -> None:
         now, limit = self._clock(), self._calls_per_minute

@@ -37,6 +37,7 @@ class RequestContext:
     correlation_id: str
     source_address: str
     request_state: str | None = None
+    link_was_declined: bool = False
     missing_scope: str | None = None
     """Set while the request is handled, to turn its response into a 403."""
 
@@ -82,7 +83,9 @@ class Calls:
             # A refused call counts against the limit too, and a suspended caller hears only that it is suspended.
             self._admission.admit(principal, None)
             raise
-        self._admission.admit(principal, partial(self._audit.write, intent) if _changes_something(tool) else None)
+        resumed = self._admission.admit(
+            principal, partial(self._audit.write, intent) if _changes_something(tool) else None
+        )
         return tool, Call(
             name,
             arguments,
@@ -91,6 +94,9 @@ class Calls:
             request.deadline,
             request.correlation_id,
             request.request_state,
+            request.link_was_declined,
+            {number: rule for number, rule in principal.rules.items() if rule.covers_tool(tool["names"])},
+            resumed,
         )
 
     def _record_outcome(self, intent: Entry, reply: Reply, seconds: float) -> bool:

@@ -43,16 +43,18 @@ def build_server(settings: Settings, calls: Calls) -> Server[Any]:
     ) -> types.CallToolResult | types.InputRequiredResult:
         request = _request_context(context)
         request.request_state = params.request_state and shorten(params.request_state)
+        answer = (params.input_responses or {}).get("link")
+        request.link_was_declined = isinstance(answer, types.ElicitResult) and answer.action != "accept"
         reply = await anyio.to_thread.run_sync(calls.run, request, params.name, params.arguments or {})
+        if (link := reply.get("link")) and _can_open_links(context):
+            asked = types.ElicitRequest(params=types.ElicitRequestURLParams(url=link["url"], message=link["message"]))
+            return types.InputRequiredResult(input_requests={"link": asked}, request_state=link["state"])
         if failure := reply.get("error"):
             if failure["code"] == UNKNOWN_TOOL:
                 raise MCPError(types.INVALID_PARAMS, failure["message"])
             request.missing_scope = failure.get("scope")
             text = f"{failure['code']}: {failure['message']}"
             return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
-        if (link := reply.get("link")) and _can_open_links(context):
-            asked = types.ElicitRequest(params=types.ElicitRequestURLParams(url=link["url"], message=link["message"]))
-            return types.InputRequiredResult(input_requests={"link": asked}, request_state=link["state"])
         text = reply["result"]
         return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=from_json(text))
 

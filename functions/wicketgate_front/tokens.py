@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ import jwt
 
 from wicketgate.call import Caller, Rights
 from wicketgate.config.agents import AGENT
+from wicketgate.config.rules import Rule
 from wicketgate.oidc.issuers import TrustedIssuer
 from wicketgate.oidc.keys import ALGORITHMS, SigningKey
 from wicketgate.settings import Settings
@@ -66,6 +67,8 @@ class Principal:
     issued_at: float
     fingerprint: str
     """Tells tokens apart in the log, and cannot be turned back into one."""
+    rules: Mapping[int, Rule]
+    """Those that cover this caller."""
 
 
 @dataclass(frozen=True)
@@ -117,8 +120,12 @@ class TokenVerifier:
         # The signed part only: a signature has several spellings, which would give one token several fingerprints.
         fingerprint = hashlib.sha256(token.rpartition(".")[0].encode()).hexdigest()[:32]
         rights = Rights(tuple(grants), _scopes(claims, issuer))
+        rules = enumerate(self._settings.config.rules)
+        own = {
+            number: rule for number, rule in rules if rule.covers_caller(caller.issuer, caller.subject, client, groups)
+        }
         return _Accepted(
-            Principal(caller, rights, issuer, claims["iat"], fingerprint), header.get("kid"), key, claims["exp"]
+            Principal(caller, rights, issuer, claims["iat"], fingerprint, own), header.get("kid"), key, claims["exp"]
         )
 
     def _check_audience(self, claims: dict[str, Any], issuer: TrustedIssuer, client: str | None) -> None:
@@ -190,11 +197,21 @@ def _check_is_access_token(
 def _caller(claims: dict[str, Any], issuer: TrustedIssuer, client: str | None) -> Caller:
     subject = _name(claims, issuer.config.subject_claim)
     if client is None or client not in issuer.agents:
-        return Caller(issuer.name, subject, client)
+        return Caller(issuer.name, subject, client, _address(claims))
     # Cognito makes the client the subject only under client credentials. Anything else is a person using that client.
     if subject != client:
         raise InvalidToken("wrong_client", "the token was issued to an agent's client, but not for client credentials")
     return Caller(AGENT, issuer.agents[client], client)
+
+
+def _address(claims: dict[str, Any]) -> str | None:
+    names = (
+        ("upn", "preferred_username")
+        if claims.get("email_verified") is False
+        else ("email", "upn", "preferred_username")
+    )
+    texts = (text for name in names for text in _strings(claims.get(name)))
+    return next((text for text in texts if 0 < len(text) <= _LONGEST_NAME and text.isprintable()), None)
 
 
 def _name(claims: dict[str, Any], claim: str) -> str:

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints, WithJsonSchema
 
-from wicketgate.approvals.requests import TOKEN_PATTERN
-from wicketgate.tools import Arguments, added_later
+from wicketgate.tools import ADDED_LATER, Arguments
 from wicketgate_vault.config import HostRule
+from wicketgate_vault.manifest import TOKEN_PREFIX
 from wicketgate_vault.output import MOST_SHOWN_BYTES
 from wicketgate_vault.policy import Method
 from wicketgate_vault.store.secrets import Description, SecretName, Tag, Tags
@@ -25,7 +25,7 @@ SecretId = Annotated[str, _id("sec"), _TEXT]
 VaultId = Annotated[str, _id("vlt"), _TEXT]
 FolderId = Annotated[str, _id("fld"), _TEXT]
 LeaseId = Annotated[str, _id("lease"), _TEXT]
-Token = Annotated[str, Field(pattern=f"^{TOKEN_PATTERN}$"), _TEXT]
+Token = Annotated[str, Field(pattern=f"^{TOKEN_PREFIX}[0-9a-f]{{32}}$"), _TEXT]
 Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000), _TEXT]
 Line = Annotated[str, Field(max_length=8192), _TEXT]
 Lines = Annotated[dict[Line, Line], Field(max_length=64)]
@@ -103,15 +103,15 @@ class BasicAuth(Arguments):
 
 class Proxy(Arguments):
     url: Line
-    credential: Line | None = added_later(None, description="A secret's name, ID or handle")
+    credential: Annotated[Line | None, ADDED_LATER] = Field(None, description="A secret's name, ID or handle")
     method: Method = "GET"
     headers: Lines = Field(default_factory=dict)
     basic_auth: BasicAuth | None = None
     body: str | dict[str, Any] | list[Any] | None = Field(None, description="Text, or an object to send as JSON")
-    select: Annotated[tuple[Line, ...], Field(max_length=32)] = added_later(
+    select: Annotated[tuple[Line, ...], Field(max_length=32), ADDED_LATER] = Field(
         (), description="Dotted paths to keep of a JSON reply, such as items.owner.login"
     )
-    max_bytes: Annotated[int, Field(ge=1, le=MOST_SHOWN_BYTES)] = added_later(30_000)
+    max_bytes: Annotated[int, Field(ge=1, le=MOST_SHOWN_BYTES), ADDED_LATER] = 30_000
 
 
 class Run(Arguments):

@@ -1,16 +1,17 @@
 """Asks a person, and finds out what they decided. The agent can do no more than that, and cancel."""
 
-from wicketgate.approvals.requests import APPROVAL_SECONDS, ENTRY_SECONDS, REMEMBERED_SECONDS, Decision
-from wicketgate.approvals.store import Case, new_token
+from typing import Any
+
+from wicketgate.approvals.requests import APPROVAL_SECONDS, ENTRY_SECONDS, Decision
+from wicketgate.approvals.store import Case
 from wicketgate.call import Call
 from wicketgate.errors import ToolError
 from wicketgate.ids import timestamp
+from wicketgate_vault.manifest import TOKEN_PREFIX
 from wicketgate_vault.requests import Action, Draft, Existing, VaultRequest, describe
 from wicketgate_vault.results import Cancelled, Pending
 from wicketgate_vault.service import Service
 from wicketgate_vault.store.secrets import Secret
-
-MOST_OPEN_REQUESTS = 20
 
 
 def ask(
@@ -18,48 +19,35 @@ def ask(
 ) -> VaultRequest:
     if reason:
         call.notes["reason"] = reason
-    now = service.clients.clock()
-    request = VaultRequest(
-        token=new_token(call.caller.id, now),
-        action=action,
-        requester=call.caller.id,
-        client=call.caller.client,
-        vault=vault,
-        secret=Existing.of(secret) if secret else None,
-        draft=draft,
-        reason=reason,
-        created=now,
-        expires=now + (ENTRY_SECONDS if action == "enter_secret" else APPROVAL_SECONDS),
-    )
-    recent = service.approvals.recent(call.caller.id)
-    same = [case for case in recent if _topic(request_of(case)) == _topic(request)]
-    if any(case.state == "denied" for case in same):
-        raise _denied()
-    for case in same:
-        if case.state in ("pending", "approved") and now < case.request.expires:
-            if request_of(case).draft != draft:
-                message = f"You have already asked for this with other details. Cancel {case.request.token} first."
-                raise ToolError("CONFLICT", message)
-            return request_of(case)
-    # Cancelled ones count, or an agent could flood people by asking and cancelling.
-    if (
-        sum(case.state in ("pending", "cancelled") and now < case.request.expires for case in recent)
-        >= MOST_OPEN_REQUESTS
-    ):
-        raise ToolError(
-            "TOO_MANY_REQUESTS", f"You have {MOST_OPEN_REQUESTS} recent requests that nobody has decided. Wait."
+
+    def make(common: dict[str, Any]) -> VaultRequest:
+        expires = common["created"] + (ENTRY_SECONDS if action == "enter_secret" else APPROVAL_SECONDS)
+        existing = Existing.of(secret) if secret else None
+        request = VaultRequest(
+            **common, action=action, vault=vault, secret=existing, draft=draft, reason=reason, expires=expires
         )
-    service.approvals.add(request.model_copy(update={"description": describe(request)}))
+        return request.model_copy(update={"description": describe(request)})
+
+    def is_same(case: Case) -> bool:
+        other = request_of(case)
+        if other.secret and secret:
+            # A refusal outlasts a change of the secret. Anything else is of no use after one.
+            is_about_it = other.secret.id == secret.id and (case.state == "denied" or other.secret.is_still(secret))
+        else:
+            is_about_it = not (other.secret or secret) and bool(
+                draft and other.draft and other.draft.name == draft.name
+            )
+        return (other.action, other.vault) == (action, vault) and is_about_it
+
+    request = request_of(service.desk.find_or_open(call, is_same, make))
+    if request.draft != draft:
+        message = f"You have already asked for this with other details. Cancel {request.token} first."
+        raise ToolError("CONFLICT", message)
     return request
 
 
 def request_of(case: Case) -> VaultRequest:
     return VaultRequest.model_validate_json(case.text)
-
-
-def _topic(request: VaultRequest) -> tuple[object, ...]:
-    subject = request.secret.id if request.secret else request.draft and request.draft.name
-    return request.action, request.vault, subject
 
 
 def pending(service: Service, call: Call, request: VaultRequest) -> Pending:
@@ -79,7 +67,7 @@ def pending(service: Service, call: Call, request: VaultRequest) -> Pending:
 
 def own_case(service: Service, call: Call, token: str) -> Case | None:
     call.targets.append(f"request:{token}")
-    case = service.approvals.get(token)
+    case = service.approvals.get(token) if token.startswith(TOKEN_PREFIX) else None
     if case is None or case.request.requester != call.caller.id:
         return None
     if case.request.reason:
@@ -87,51 +75,27 @@ def own_case(service: Service, call: Call, token: str) -> Case | None:
     return case
 
 
-def still_open(case: Case | None) -> Case:
+def found(case: Case | None) -> Case:
     if case is None:
         raise ToolError("NOT_FOUND", "You have made no request with that confirmationToken.")
-    if case.state == "denied":
-        raise _denied()
-    if case.state not in ("pending", "approved"):
-        raise already_closed()
     return case
 
 
 def approval_of(service: Service, call: Call, case: Case) -> Decision | None:
     """None while nobody has decided."""
-    request = request_of(case)
-    # A value that someone took the trouble to type can wait longer than a yes.
-    waits = REMEMBERED_SECONDS if case.state == "approved" and request.action == "enter_secret" else 0
-    if service.clients.clock() >= request.expires + waits:
-        raise ToolError("REQUEST_EXPIRED", "The request has expired. Make a new one if it is still needed.")
-    if case.state == "pending":
-        return None
-    decision = service.approvals.decision_on(case)
-    if decision is None or not decision.approved:
-        raise ToolError(
-            "APPROVAL_INVALID", "The request is marked as approved, but not by the console. Tell the operator."
-        )
+    decision, request = service.desk.approval_of(call, case), request_of(case)
     # The person saw only the description. Format 1 has none, and the console shows such a request's own fields.
-    if request.description not in (None, describe(request)):
+    is_as_shown = request.description in (None, describe(request)) and request.approver_groups == (None,)
+    if decision and not is_as_shown:
         raise ToolError("APPROVAL_INVALID", "The request is not what the person was shown. Cancel it and ask again.")
-    call.notes["approver"] = decision.approver
     return decision
 
 
 def cancel(service: Service, case: Case) -> Cancelled:
-    if not service.approvals.close(case, "cancelled"):
-        raise ToolError("CONFLICT", "The request was decided or closed just now. Call again.")
+    service.desk.cancel(case)
     request = request_of(case)
     return {
         "status": "cancelled",
         "action": request.action,
         "targetId": request.secret.id if request.secret else request.token,
     }
-
-
-def already_closed() -> ToolError:
-    return ToolError("REQUEST_CLOSED", "The request has been used or cancelled. An approval works once.")
-
-
-def _denied() -> ToolError:
-    return ToolError("REQUEST_DENIED", "A person refused this request, and that is final. Do not ask again.")

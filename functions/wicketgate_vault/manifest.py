@@ -18,6 +18,7 @@ VAULT_SCOPES = (
     *("secrets:read", "secrets:create", "secrets:update", "secrets:delete", "secrets:reveal"),
     *("agent:lease:acquire", "agent:exec:run", "agent:exec:http_proxy"),
 )
+TOKEN_PREFIX = "conf_"  # noqa: S105
 BREAK_GLASS = "BreakGlass"
 _USE_THE_KEY = Access("vault_key", ("kms:Decrypt", "kms:GenerateDataKey"))
 
@@ -58,6 +59,7 @@ MANIFEST = Manifest(
         Access("secrets", READ_AND_WRITE),
         _USE_THE_KEY,
         *ASK_PEOPLE,
+        Access("approvals", READ_AND_WRITE, prefix=TOKEN_PREFIX),
         OPEN_TYPED_VALUES,
         Access(RUNNER.name, ("lambda:InvokeFunction",)),
         WRITE_AUDIT,

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import cast
 
+from wicketgate.approvals.desk import already_closed
 from wicketgate.approvals.requests import Decision
 from wicketgate.approvals.store import Case
 from wicketgate.call import Call
@@ -64,28 +65,32 @@ def undeleted(secret: Secret) -> Secret:
 def redeemable(
     service: Service, call: Call, token: str, only_for: tuple[Action, str | None] | None = None
 ) -> Redeemable:
-    """`only_for` holds the action and secret ID of a call that is repeated with its token."""
+    """`only_for` holds the action of a call that is repeated with its token, and its secret's ID or new name."""
     if (case := asking.own_case(service, call, token)) is None:
         return Redeemable(None)
     request = asking.request_of(case)
-    if only_for not in (None, (request.action, request.secret.id if request.secret else None)):
+    subject = request.secret.id if request.secret else request.draft and request.draft.name
+    if only_for not in (None, (request.action, subject)):
         raise ToolError("APPROVAL_INVALID", "That confirmationToken belongs to another action or secret.")
     return Redeemable(case, _allowed_secret(service, call, request))
 
 
 def carry_out(service: Service, call: Call, redeemable: Redeemable) -> Pending | Stored | Revealed | Deleted:
-    case = asking.still_open(redeemable.case)
+    case = asking.found(redeemable.case)
+    if call.link_was_declined:
+        service.desk.cancel(case)
+        raise ToolError("REQUEST_CLOSED", "Your user declined to open the link, so the request was cancelled.")
+    decision = asking.approval_of(service, call, case)
     request, secret = asking.request_of(case), undeleted(redeemable.secret) if redeemable.secret else None
     # The person saw the name and the vault as the request gives them, and a table writer could have changed those.
     if secret and not (secret.vault == request.vault and request.secret and request.secret.is_still(secret)):
         raise ToolError("APPROVAL_INVALID", "The secret has changed since you asked. Cancel the request and ask again.")
-    decision = asking.approval_of(service, call, case)
     if decision is None:
         return asking.pending(service, call, request)
     if request.draft:
         return _store(service, call, case, request.draft, decision, secret)
     if secret is None or not service.approvals.close(case, "used"):
-        raise asking.already_closed()
+        raise already_closed()
     if request.action == "break_glass_reveal":
         call.do_not_store()
         value = service.values(call, [secret])[secret.id]

@@ -108,6 +108,12 @@ def describe(request: VaultRequest) -> Description:
     )
 
 
+def secrets_used(secrets: Iterable[Secret]) -> Panel:
+    """For a rule's request, whose arguments may give only their IDs."""
+    rows = (_code(f"In the vault {each.vault}", [spelt_out(each.metadata.name), each.id]) for each in secrets)
+    return Panel(heading="The secrets that it uses", rows=_rows(*rows))
+
+
 def _agents_words(request: VaultRequest) -> Panel:
     texts: dict[str, str | None] = {"Reason": request.reason or "None given"}
     # A replacement keeps all of these, whatever its draft says.

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import cast
 
-from wicketgate.approvals.store import Approvals
+from wicketgate.approvals.desk import Desk
 from wicketgate.audit.records import Entry
 from wicketgate.audit.writer import AuditWriter
 from wicketgate.call import Call
@@ -18,6 +18,7 @@ from wicketgate.invoking import Functions
 from wicketgate.settings import Settings
 from wicketgate_vault.arguments import ULID
 from wicketgate_vault.config import VaultConfig, VaultGrant
+from wicketgate_vault.manifest import MANIFEST, TOKEN_PREFIX
 from wicketgate_vault.store.leases import Leases
 from wicketgate_vault.store.links import Sources
 from wicketgate_vault.store.secrets import Secret, SecretStore, vault_id
@@ -67,7 +68,8 @@ class Service:
         self.clients = clients
         self.store = SecretStore(settings, clients)
         self.leases = Leases(self.store.table, clients.clock)
-        self.approvals = Approvals(settings, clients)
+        self.desk = Desk(settings, clients, MANIFEST.name, TOKEN_PREFIX)
+        self.approvals = self.desk.approvals
         self.functions = Functions(clients)
         self.outbound = clients.outbound(settings.config.network)
         self.minter = Minter(self.outbound, clients.clock)

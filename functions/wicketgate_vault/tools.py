@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import cast
 
+from wicketgate.approvals.requests import Panel
 from wicketgate.call import Call
 from wicketgate.errors import ToolError
 from wicketgate.ids import new_id, timestamp
@@ -13,7 +14,7 @@ from wicketgate_vault import asking, browsing, proxy, redeeming, running, storin
 from wicketgate_vault.manifest import VAULT_SCOPES
 from wicketgate_vault.proxy.permitting import Permitted
 from wicketgate_vault.redeeming import Redeemable
-from wicketgate_vault.requests import Action, VaultRequest
+from wicketgate_vault.requests import Action, VaultRequest, secrets_used
 from wicketgate_vault.results import (
     Cancelled,
     Deleted,
@@ -112,6 +113,14 @@ def revoke_lease(service: Service, call: Call, arguments: takes.Revoke) -> Revok
     return {"success": service.leases.revoke(call.caller, arguments.lease_id), "leaseId": arguments.lease_id}
 
 
+def _preview_request(service: Service, call: Call, arguments: takes.Proxy, permitted: Permitted) -> Panel:
+    return secrets_used(permitted.secrets)
+
+
+def _preview_command(service: Service, call: Call, arguments: takes.Run, secrets: dict[str, Secret]) -> Panel:
+    return secrets_used(secrets.values())
+
+
 @tool(
     "vault_http_proxy",
     "Send a request with secrets",
@@ -120,6 +129,7 @@ def revoke_lease(service: Service, call: Call, arguments: takes.Revoke) -> Revok
     destructive=True,
     open_world=True,
     authorise=proxy.permit,
+    preview=_preview_request,
 )
 def http_proxy(service: Service, call: Call, arguments: takes.Proxy, permitted: Permitted) -> Proxied:
     """Send an HTTPS request with a secret that you name as credential. The vault adds it as its policy says, which must
@@ -137,6 +147,7 @@ def http_proxy(service: Service, call: Call, arguments: takes.Proxy, permitted: 
     destructive=True,
     open_world=True,
     authorise=running.permit,
+    preview=_preview_command,
 )
 def run_command(service: Service, call: Call, arguments: takes.Run, secrets: dict[str, Secret]) -> Ran:
     """Run one of the commands that vault_status lists, on the server. args fills its parameters in order, and env maps
@@ -145,12 +156,14 @@ def run_command(service: Service, call: Call, arguments: takes.Run, secrets: dic
     return running.run(service, call, arguments, secrets)
 
 
-inject_env = replace(run_command, name="vault_inject_env", description="The same as vault_run_command.")
+inject_env = replace(
+    run_command, name="vault_inject_env", alias_of=run_command.name, description="The same as vault_run_command."
+)
 
 
 def _writable(action: Action, service: Service, call: Call, arguments: takes.NewItem) -> Destination | Redeemable:
     if token := arguments.confirmation_token or call.request_state:
-        return redeeming.redeemable(service, call, token, (action, arguments.secret_id))
+        return redeeming.redeemable(service, call, token, (action, arguments.secret_id or arguments.name))
     return storing.destination(service, call, arguments)
 
 
@@ -243,7 +256,7 @@ def confirm_action(
     """
     if arguments.approved:
         return redeeming.carry_out(service, call, found)
-    return asking.cancel(service, asking.still_open(found.case))
+    return asking.cancel(service, asking.found(found.case))
 
 
 def _hand_over(service: Service, call: Call, request: VaultRequest) -> Pending:

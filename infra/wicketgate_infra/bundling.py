@@ -160,7 +160,11 @@ class Bundler:
 
     def _dependencies(self, config: Config) -> Path:
         # Also those of families that are off, so that turning one on does not build everything again.
-        services = {service for function in (*door.FUNCTIONS, *config.manifests) for service in function.services}
+        services = {
+            service
+            for function in (*door.FUNCTIONS, *config.manifests, *config.functions)
+            for service in function.services
+        }
 
         def build(folder: Path) -> None:
             self._install("the functions' dependencies", REQUIREMENTS, folder, "--require-hashes")

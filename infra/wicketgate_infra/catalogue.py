@@ -16,18 +16,20 @@ _SUBSCHEMA_LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")
 def build_catalogue(functions: Iterable[Function]) -> list[dict[str, Any]]:
     """One entry a tool, sorted by name. `listing` is what `tools/list` shows; the rest is for the front."""
     entries = [
-        _entry(function.name, tool)
+        _entry(function.name, tool, tools)
         for function in functions
         if function.kind == "family"
-        for tool in importlib.import_module(f"{function.package}.tools").TOOLS
+        for tools in [importlib.import_module(f"{function.package}.tools").TOOLS]
+        for tool in tools
     ]
     return sorted(entries, key=lambda entry: entry["listing"]["name"])
 
 
-def _entry(family: str, tool: Tool[Any]) -> dict[str, Any]:
+def _entry(family: str, tool: Tool[Any], siblings: Iterable[Tool[Any]]) -> dict[str, Any]:
     return {
         "family": family,
         "scopes": list(tool.scopes),
+        "names": [each.name for each in siblings if (each.alias_of or each.name) == (tool.alias_of or tool.name)],
         "listing": {
             "name": tool.name,
             "title": tool.title,

@@ -28,10 +28,12 @@ def console_uses_pool(config: Config) -> bool:
 
 
 def pool_groups(config: Config) -> list[str]:
-    """The stack makes exactly the groups that a grant names, and that of the console's approvers."""
+    """The stack makes exactly the groups that a grant or a rule names, and that of the console's approvers."""
     granted = [grant.group for grant in config.grants if grant.issuer == POOL]
     approvers = config.console.group if console_uses_pool(config) else None
-    return sorted({group for group in (*granted, approvers) if group})
+    for_rules = [rule.approver_group for rule in config.rules if console_uses_pool(config)]
+    selected = [rule.group for rule in config.rules if rule.issuer == POOL or not config.issuers]
+    return sorted({group for group in (*granted, approvers, *for_rules, *selected) if group})
 
 
 def write_metadata(config: Config, resources: Iterable[str], prefix: str = "") -> dict[str, Any]:

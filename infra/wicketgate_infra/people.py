@@ -15,6 +15,8 @@ _OPERATOR = (
     *READ_AUDIT,
     WRITE_AUDIT,
     Access("suspensions", ("dynamodb:BatchGetItem", "dynamodb:Scan", "dynamodb:UpdateItem")),
+    # To list and cancel. Only the console's signature approves.
+    Access("approvals", ("dynamodb:GetItem", "dynamodb:Scan", "dynamodb:UpdateItem"), every_key=True),
 )
 _PRUNER = (Access("audit_log", ("dynamodb:BatchWriteItem",)), Access("sealer", ("lambda:InvokeFunction",)))
 _ADD_USERS = ("cognito-idp:AdminCreateUser", "cognito-idp:AdminGetUser", "cognito-idp:AdminAddUserToGroup")

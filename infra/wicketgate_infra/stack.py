@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from aws_cdk import CfnOutput, Environment, Stack
+from aws_cdk import Annotations, CfnOutput, Environment, Stack
 from constructs import Construct
 
 from wicketgate.config import Config
@@ -14,6 +14,7 @@ from wicketgate.errors import OperatorError
 from wicketgate.settings import AGENT_CLIENTS, CONSOLE_CLIENT, POOL_CLIENT, POOL_ISSUER, PUBLIC_URL
 from wicketgate_infra.api import Api
 from wicketgate_infra.bundling import DEFAULT_CACHE
+from wicketgate_infra.catalogue import build_catalogue
 from wicketgate_infra.functions import GatewayFunction, SharedCode
 from wicketgate_infra.metadata import CONSOLE_CALLBACK, METADATA_KEY, POOL_ID, logical_name, write_metadata
 from wicketgate_infra.monitoring import Monitoring
@@ -21,6 +22,7 @@ from wicketgate_infra.outside_secrets import allow_outside_secrets
 from wicketgate_infra.people import People
 from wicketgate_infra.pool import Pool
 from wicketgate_infra.redirects import CLAUDE_CODE_PORT
+from wicketgate_infra.rule_checks import check_rules
 from wicketgate_infra.schedules import Schedules
 from wicketgate_infra.storage import Reachable, create_resource
 
@@ -46,6 +48,8 @@ class Wicketgate(Construct):
                 "reach the runtime's own API. Remove it to deploy to an AWS account."
             )
         _check_placement(self, config)
+        for number, warning in enumerate(check_rules(config, build_catalogue(config.functions))):
+            Annotations.of(self).add_warning_v2(f"wicketgate:grant-outside-rule-{number}", warning)
         self._config = config
         api = Api(self, "Api", server=config.server, domain=config.deployment.domain)
         self.mcp_url = api.mcp_url

@@ -1,5 +1,6 @@
 """The manifests' resources, and the IAM statements that give access to them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +10,12 @@ from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
 from aws_cdk import aws_s3 as s3
 from aws_cdk import aws_secretsmanager as secretsmanager
+from aws_cdk import aws_sns as sns
+from aws_cdk.aws_sns_subscriptions import EmailSubscription
 from constructs import Construct
 
 from wicketgate.config import Config
-from wicketgate.manifest import Access, Bucket, Key, Resource, Secret, Table
+from wicketgate.manifest import Access, Bucket, Key, Resource, Secret, Table, Topic
 from wicketgate_infra.conventions import KEEP, waive
 from wicketgate_infra.metadata import logical_name
 
@@ -55,6 +58,8 @@ class _ReachableBucket(Reachable):
 class DividedTable(Reachable):
     def statements(self, access: Access, holder: Construct) -> list[iam.PolicyStatement]:
         """IAM holds the `pk` of every item in a request against these, in a transaction or a batch too."""
+        if access.every_key:
+            return super().statements(access, holder)
         if access.unprefixed_keys:
             keys = {"ForAllValues:StringNotLike": {_PARTITION_KEYS: ["*#*"]}}
         else:
@@ -79,6 +84,8 @@ def create_resource(scope: Construct, resource: Resource, config: Config) -> Rea
             return _key(scope, resource)
         case Secret():
             return _secret(scope, resource)
+        case Topic():
+            return _topic(scope, resource, config.setting(resource.emails_from) if resource.emails_from else ())
     raise TypeError(f"The stack cannot make a {type(resource).__name__}")
 
 
@@ -168,3 +175,13 @@ def _secret(scope: Construct, resource: Secret) -> Reachable:
     secret = secretsmanager.CfnSecret(scope, logical_name(resource.name), description=resource.purpose)
     waive(secret, "SMG4", "Another party issues this credential, so the operator rotates it by storing a new one.")
     return Reachable(secret.ref, secret.ref)
+
+
+def _topic(scope: Construct, resource: Topic, emails: Iterable[str]) -> Reachable:
+    name = logical_name(resource.name)
+    # The policy of the key that AWS manages lets whoever may publish use it, through SNS alone.
+    key = kms.Alias.from_alias_name(scope, f"{name}Key", "alias/aws/sns")
+    topic = sns.Topic(scope, name, display_name="Wicketgate", master_key=key, enforce_ssl=True)
+    for address in dict.fromkeys(emails):
+        topic.add_subscription(EmailSubscription(address))
+    return Reachable(topic.topic_arn, topic.topic_arn)

@@ -1,5 +1,6 @@
 """What the author of a family imports. These names are kept stable; the modules behind them are not."""
 
+from wicketgate.approvals.requests import Panel, Row
 from wicketgate.call import Call
 from wicketgate.clients import Clients
 from wicketgate.codes import Code
@@ -35,7 +36,9 @@ __all__ = [
     "Manifest",
     "Name",
     "OperatorError",
+    "Panel",
     "Probe",
+    "Row",
     "Schedule",
     "Secret",
     "Section",

@@ -1,13 +1,17 @@
 """What the front hands to a family, and what comes back."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 from wicketgate.config.grants import Grant
+from wicketgate.config.rules import Rule
 from wicketgate.deadline import Deadline
 from wicketgate.errors import InsufficientScope, ToolError, not_granted
+
+if TYPE_CHECKING:
+    from wicketgate.approvals.requests import Panel
 
 FAMILY_SECONDS = 21
 """The most that a family ever gets, for a call or a job."""
@@ -19,6 +23,8 @@ class Caller:
     """The issuer's name in wicketgate.toml."""
     subject: str
     client: str | None = None
+    address: str | None = field(default=None, compare=False)
+    """For people to read, if the token has one. It decides nothing."""
 
     @property
     def id(self) -> str:
@@ -54,6 +60,7 @@ class Notes(TypedDict, total=False):
 
     reason: str
     approver: str
+    rules: list[int]
 
 
 class Link(TypedDict):
@@ -85,6 +92,13 @@ class Call:
     correlation_id: str
     request_state: str | None = None
     """What a client hands back when it repeats a call after `offer_link`. It is as untrusted as an argument."""
+    link_was_declined: bool = False
+    rules: Mapping[int, Rule] = field(default_factory=dict)
+    """Those that cover this caller and this tool, by their places in the config."""
+    last_resumed: float = 0
+    """When a suspension that covered the caller last ended. No approval from before then can be used."""
+    approved_preview: "Panel | None" = None
+    """What the tool's `preview` showed the person who approved this call. The tool must do no more than that."""
     targets: list[str] = field(default_factory=list)
     """What the call touched, as `kind:name`. A tool appends to it as it goes, so failures name their targets too."""
     notes: Notes = field(default_factory=Notes)
@@ -131,6 +145,9 @@ class Call:
             "deadline": self.deadline.epoch,
             "correlationId": self.correlation_id,
             "requestState": self.request_state,
+            "linkWasDeclined": self.link_was_declined,
+            "rules": {str(number): rule.model_dump(mode="json") for number, rule in self.rules.items()},
+            "lastResumed": self.last_resumed,
         }
 
     @classmethod
@@ -143,6 +160,9 @@ class Call:
             deadline=Deadline(event["deadline"]).within(FAMILY_SECONDS),
             correlation_id=event["correlationId"],
             request_state=event.get("requestState"),
+            link_was_declined=event.get("linkWasDeclined", False),
+            rules={int(number): Rule.model_validate(rule) for number, rule in event.get("rules", {}).items()},
+            last_resumed=event.get("lastResumed", 0),
         )
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from wicketgate.manifest import Access, Bucket, Function, Key, Resource, Schedule, Table
+from wicketgate.manifest import Access, Bucket, Function, Key, Resource, Schedule, Table, Topic
 
 RESOURCES: tuple[Resource, ...] = (
     Table("audit_log", "The audit log's hash chains", adopted_with=("audit_seals", "seal_key")),
@@ -11,7 +11,14 @@ RESOURCES: tuple[Resource, ...] = (
     Table("counters", "What each caller has used of a limit", expiry_attribute="expiration", divided=True),
     Table("suspensions", "Callers and tokens that an operator has stopped"),
     Table("idempotency", "Claims on idempotency keys, and their results", expiry_attribute="expiration", divided=True),
-    Table("approvals", "What agents have asked of people, and the signed decisions", expiry_attribute="expiration"),
+    Table(
+        "approvals",
+        "What agents have asked of people, and the signed decisions",
+        expiry_attribute="expiration",
+        divided=True,
+    ),
+    Topic("request_topic", "Tells approvers of new requests", emails_from="console.emails"),
+    Key("digest_key", "Makes digests of the secret arguments of calls that wait for approval", spec="HMAC_256"),
     Key("approval_key", "Signs the console's decisions", spec="ECC_NIST_P256"),
     Key("entry_key", "Browsers encrypt typed secrets to it", spec="RSA_3072"),
 )
@@ -32,8 +39,14 @@ CLAIM_KEYS = Access(
 )
 READ_UNPREFIXED_KEYS = Access("idempotency", ("dynamodb:GetItem",), unprefixed_keys=True)
 """For the families that claimed keys before the table was divided. An added family cannot have it."""
-ASK_PEOPLE = (Access("approvals", READ_AND_WRITE), Access("approval_key", ("kms:GetPublicKey",)))
+ASK_PEOPLE = (
+    Access("approvals", READ_AND_WRITE),
+    Access("approval_key", ("kms:GetPublicKey",)),
+    Access("request_topic", ("sns:Publish",)),
+)
 """The console is deployed if any family has this."""
+ASK_BY_RULE = (*ASK_PEOPLE, Access("digest_key", ("kms:GenerateMac",)))
+"""Every family gets this if a rule asks."""
 OPEN_TYPED_VALUES = Access("entry_key", ("kms:Decrypt",))
 
 FRONT = Function(
@@ -62,7 +75,11 @@ CONSOLE = Function(
     "Where people type secrets and decide on agents' requests",
     kind="site",
     access=(
-        Access("approvals", ("dynamodb:GetItem", "dynamodb:PutItem", "dynamodb:UpdateItem")),
+        Access(
+            "approvals",
+            ("dynamodb:GetItem", "dynamodb:Scan", "dynamodb:PutItem", "dynamodb:UpdateItem"),
+            every_key=True,
+        ),
         Access("approval_key", ("kms:Sign",)),
         Access("entry_key", ("kms:GetPublicKey",)),
         WRITE_AUDIT,

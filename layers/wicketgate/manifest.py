@@ -47,16 +47,24 @@ class Table(Resource):
 class Key(Resource):
     """In KMS."""
 
-    spec: Literal["SYMMETRIC_DEFAULT", "ECC_NIST_P256", "RSA_3072"] = "SYMMETRIC_DEFAULT"
+    spec: Literal["SYMMETRIC_DEFAULT", "ECC_NIST_P256", "RSA_3072", "HMAC_256"] = "SYMMETRIC_DEFAULT"
 
     @property
     def usage(self) -> str:
-        return "SIGN_VERIFY" if self.spec == "ECC_NIST_P256" else "ENCRYPT_DECRYPT"
+        return {"ECC_NIST_P256": "SIGN_VERIFY", "HMAC_256": "GENERATE_VERIFY_MAC"}.get(self.spec, "ENCRYPT_DECRYPT")
 
 
 @dataclass(frozen=True)
 class Secret(Resource):
     """Created empty. An operator command stores its value."""
+
+
+@dataclass(frozen=True)
+class Topic(Resource):
+    """In SNS."""
+
+    emails_from: str | None = None
+    """The dotted path of a setting that lists the addresses to subscribe."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +77,8 @@ class Access:
     """Narrows a bucket's object actions. In a divided table, it takes the place of the function's `key_prefix`."""
     unprefixed_keys: bool = False
     """In a divided table, reaches the keys without a `#` instead. Those were stored before it was divided."""
+    every_key: bool = False
+    """In a divided table, reaches all of it."""
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,22 @@
 """The path that every call takes inside a family. The front has recorded its intent, and records its outcome."""
 
+import inspect
+import json
 import logging
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any, Generic
+from typing import TYPE_CHECKING, Any, Generic
 
 from wicketgate.call import Call, Reply, as_failure
+from wicketgate.config.rules import Rule
 from wicketgate.errors import ToolError, aws_error_code, trace_without_values
 from wicketgate.idempotency import run_once
 from wicketgate.idempotency_store import KeyStore
 from wicketgate.telemetry import Metric, measure
 from wicketgate.tools import KEY_ARGUMENT, Arguments, ServiceT, Tool
+
+if TYPE_CHECKING:
+    from wicketgate.approvals.gate import Gate
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +38,8 @@ class Family(Generic[ServiceT]):
         self._tools = {tool.name: tool for tool in tools}
         self._jobs = jobs or {}
         self._keys = keys
+        self.gate: Gate | None = None
+        """Set by `assemble` if a rule asks, so that no family has to remember it."""
         if keys is None and (changing := [tool.name for tool in self._tools.values() if not tool.read_only]):
             raise ValueError(f"{changing[0]} changes something, so its family needs keys=KeyStore(settings, clients)")
 
@@ -51,20 +59,53 @@ class Family(Generic[ServiceT]):
         call.rights.require(*tool.scopes)
         arguments = tool.parse(call.arguments)
         resource = tool.authorise(self.service, call, arguments) if tool.authorise else None
-        run = partial(_reporting_failure, call, partial(self._run, tool, call, arguments, resource))
+        asking = _rules_that_ask(call, arguments)
+        run = partial(self._run, tool, call, arguments, resource, asking)
         if self._keys is None or tool.read_only or call.arguments.get(KEY_ARGUMENT) is None:
             return run()
         scope = tool.key_scope(arguments) if tool.key_scope else ""
-        # As parsed, so that a retry may spell a time in another zone, or spell out a default.
-        return run_once(self._keys, call, scope, arguments.model_dump(mode="json"), run)
+        return run_once(self._keys, call, scope, tool.keyed_payload(arguments), partial(_reporting_failure, call, run))
 
-    def _run(self, tool: Tool[ServiceT], call: Call, arguments: Arguments, resource: object) -> Reply:
+    def _run(
+        self, tool: Tool[ServiceT], call: Call, arguments: Arguments, resource: object, asking: Mapping[int, Rule]
+    ) -> Reply:
         _require_time(call)
         if call.attempt.waited_for_key and tool.authorise:
             # What was allowed before the wait may have been stopped during it.
             resource = tool.authorise(self.service, call, arguments)
-        result = tool.run(self.service, call, arguments, *([resource] if tool.takes_the_resource else []))
-        return {"result": tool.render(result)}
+        if asking:
+            if self.gate is None:
+                raise ToolError("UNAVAILABLE", "A rule has changed, and its deploy has not finished. Try again.")
+            preview = partial(self._apply, tool.preview, call, arguments, resource) if tool.preview else lambda: None
+            call = self.gate.pass_through(call, tool, _as_json(arguments), asking, preview)
+        return {"result": tool.render(self._apply(tool.run, call, arguments, resource))}
+
+    def _apply(self, step: Callable[..., Any], call: Call, arguments: Arguments, resource: object) -> Any:
+        takes_the_resource = len(inspect.signature(step).parameters) == 4
+        return step(self.service, call, arguments, *([resource] if takes_the_resource else []))
+
+
+def _rules_that_ask(call: Call, arguments: Arguments) -> dict[int, Rule]:
+    """Raises if one denies the call."""
+    if not call.rules:
+        return {}
+    parsed = _as_json(arguments)
+    applying = {number: rule for number, rule in call.rules.items() if rule.applies_to(parsed)}
+    if denying := [number for number, rule in applying.items() if rule.action == "deny"]:
+        call.notes["rules"] = denying
+        rule = applying[denying[0]]
+        conditions = (f"{name} is {' or '.join(map(json.dumps, values))}" for name, values in rule.unless.items())
+        unless = f", unless {' and '.join(conditions)}" if rule.unless else ""
+        raise ToolError(
+            "RULE_DENIED", f"Nothing ran. A rule forbids this call{unless}. {rule.description or ''}".strip()
+        )
+    if applying:
+        call.notes["rules"] = list(applying)
+    return applying
+
+
+def _as_json(arguments: Arguments) -> dict[str, Any]:
+    return arguments.model_dump(mode="json", by_alias=True)
 
 
 def _require_time(call: Call) -> None:

@@ -4,7 +4,6 @@ import gc
 import importlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ def start(entry_file: str, environment: Mapping[str, str]) -> Callable[[Any, Any
     """The Lambda handler for the package that holds `entry_file`."""
     package = Path(entry_file).parent.name
     with _without_collecting(), _deferring_models():
+        from wicketgate.assembly import assemble
         from wicketgate.clients import Clients
         from wicketgate.door import FUNCTIONS
         from wicketgate.settings import Settings
@@ -20,8 +20,8 @@ def start(entry_file: str, environment: Mapping[str, str]) -> Callable[[Any, Any
 
         shared = {function.package: function for function in FUNCTIONS}
         function = shared.get(package) or importlib.import_module(f"{package}.manifest").MANIFEST
-        settings, clients = replace(Settings.load(environment, entry_file), function=function), Clients()
-        handler = importlib.import_module(f"{package}.app").build(settings, clients)
+        settings, clients = Settings.load(environment, entry_file), Clients()
+        handler = assemble(function, settings, clients)
         if function.speaks_http:
             from mangum import Mangum
 

@@ -31,13 +31,15 @@ class Suspension:
     """None once it has ended."""
     issued_before: float | None
     """Tokens issued before this stay refused after it has ended."""
+    resumed: float | None
 
 
 class Suspensions:
     def __init__(self, settings: Settings, clients: Clients, timeouts: Timeouts = QUICK) -> None:
         self._table = Table(clients, settings.resources["suspensions"], timeouts)
 
-    def refuse_if_suspended(self, caller: Caller, issued_at: float) -> None:
+    def refuse_if_suspended(self, caller: Caller, issued_at: float) -> float:
+        """Otherwise returns when a suspension of this caller last ended, or 0."""
         keys = [EVERYONE, subject_key(caller.subject), subject_key(caller.id)]
         keys += [client_key(caller.client)] if caller.client else []
         found = [_suspension(item) for item in self._table.get_many((key, _SORT_KEY) for key in keys)]
@@ -47,6 +49,7 @@ class Suspensions:
             )
         if any(issued_at < (suspension.issued_before or 0) for suspension in found):
             raise ToolError("TOKEN_REVOKED", "An operator has revoked tokens as old as this one. Sign in again.")
+        return max((suspension.resumed or 0 for suspension in found), default=0)
 
     def all(self) -> list[Suspension]:
         return [_suspension(item) for item in self._table.scan()]
@@ -67,4 +70,4 @@ class Suspensions:
 
 
 def _suspension(item: Item) -> Suspension:
-    return Suspension(item["pk"], item.get("since"), item.get("issuedBefore"))
+    return Suspension(item["pk"], item.get("since"), item.get("issuedBefore"), item.get("resumed"))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, create_model
 from pydantic.alias_generators import to_camel
@@ -13,6 +13,9 @@ from pydantic_core import ErrorDetails, to_json
 
 from wicketgate.call import Call
 from wicketgate.errors import ToolError, describe_problem, suggest
+
+if TYPE_CHECKING:
+    from wicketgate.approvals.requests import Panel
 
 ServiceT = TypeVar("ServiceT")
 ItemT = TypeVar("ItemT")
@@ -29,11 +32,10 @@ class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True, alias_generator=to_camel)
 
 
-def added_later(default: Any, **field: Any) -> Any:
-    """For an argument that a changing tool gains. At its default it is no part of what an idempotency key is bound to,
-    so a retry still matches a call that was made before the upgrade.
-    """
-    return Field(default, exclude_if=lambda value: value == default, **field)
+ADDED_LATER = object()
+"""Annotates an argument that a changing tool gains. At its default it is no part of what an idempotency key is bound
+to, so a retry still matches a call that was made before the upgrade.
+"""
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,12 @@ class Tool(Generic[ServiceT]):
     open_world: bool = False
     authorise: Callable[[ServiceT, Call, Any], object] | None = None
     """Raises unless the caller may touch the resource. It runs once for every call, also for one that is replayed."""
+    preview: "Callable[..., Panel | None] | None" = None
+    """Takes what `run` takes, changes nothing, and tells an approver what the call would do. It may refuse the call."""
+    secret_arguments: tuple[str, ...] = ()
+    """Dotted names. A request for approval holds only a keyed digest of these."""
+    alias_of: str | None = None
+    """A rule on either name covers both."""
     requires_key: bool = False
     key_scope: Callable[[Any], str] | None = None
     """Picks from the arguments what a key belongs to, besides the caller and the tool."""
@@ -75,9 +83,11 @@ class Tool(Generic[ServiceT]):
     def result_adapter(self) -> TypeAdapter[Any]:
         return TypeAdapter(self.result)
 
-    @cached_property
-    def takes_the_resource(self) -> bool:
-        return len(inspect.signature(self.run).parameters) == 4
+    def keyed_payload(self, arguments: Arguments) -> dict[str, Any]:
+        """As parsed, so that a retry may spell a time in another zone, or spell out a default."""
+        later = ((name, field) for name, field in self.arguments.model_fields.items() if ADDED_LATER in field.metadata)
+        unused = {name for name, field in later if getattr(arguments, name) == field.default}
+        return arguments.model_dump(mode="json", exclude=unused)
 
     def parse(self, arguments: dict[str, Any]) -> Arguments:
         try:

@@ -19,8 +19,11 @@ def ask(stack, **fields):
     now = stack.clients.clock()
     usual = {"action": "delete_secret", "requester": "cognito:agent", "client": "editor", "vault": "default"}
     usual |= {"secret": SECRET, "draft": None, "reason": "It is unused.", "created": now, "expires": now + 300}
-    request = VaultRequest(token=new_token("cognito:agent", now), **usual | fields)
-    approvals_of(stack).add(request.model_copy(update={"description": describe(request)}))
+    request = VaultRequest(token=new_token("conf_", "cognito:agent", now), **usual | fields)
+    approvals_of(stack).add(
+        request.model_copy(update={"description": describe(request)}),
+        approvals_of(stack).recent("conf_", "cognito:agent"),
+    )
     return approvals_of(stack).link(request.token)
 
 

@@ -8,7 +8,8 @@ from wicketgate.families import own_manifests
 from wicketgate_cli.local.stack import default_document
 
 FAMILIES = own_manifests()
-FUNCTIONS = Config.parse(default_document()).functions
+ASKING_RULE = {"tools": ["disco_delete_*"], "action": "ask"}
+FUNCTIONS = Config.parse(default_document() | {"rules": [ASKING_RULE]}).functions
 RESOURCES = (*door.RESOURCES, *(resource for family in FAMILIES for resource in family.resources))
 SCOPES = tuple(scope for family in FAMILIES for scope in family.scopes)
 

@@ -3,6 +3,7 @@
 import json
 import re
 from typing import NamedTuple
+from urllib.parse import parse_qsl
 
 
 class Need(NamedTuple):
@@ -22,7 +23,10 @@ class UnknownOperation(Exception):
 # Operations that need the action of the same name, on the resource in this member of the request.
 _SAME_NAME = {
     "dynamodb": ("TableName", {"GetItem", "PutItem", "UpdateItem", "DeleteItem", "Query", "Scan", "DescribeTable"}),
-    "kms": ("KeyId", {"Sign", "Verify", "GetPublicKey", "DescribeKey", "Encrypt", "Decrypt", "GenerateDataKey"}),
+    "kms": (
+        "KeyId",
+        {"Sign", "Verify", "GetPublicKey", "DescribeKey", "Encrypt", "Decrypt", "GenerateDataKey", "GenerateMac"},
+    ),
     "secretsmanager": ("SecretId", {"GetSecretValue", "PutSecretValue", "DescribeSecret"}),
 }
 # A transaction has no action of its own, whereas a batch has only its own.
@@ -55,6 +59,9 @@ def needs_of(call):
         return _s3_needs(call)
     if (service, operation) == ("lambda", "Invoke"):
         return [Need("lambda:InvokeFunction", call["path"].split("/")[3])]
+    if service == "sns":
+        form = dict(parse_qsl(call["body"]))
+        return [Need(f"sns:{form['Action']}", form["TopicArn"])]
     body = json.loads(call["body"] or "{}")
     if service == "dynamodb" and operation in ("TransactWriteItems", "TransactGetItems"):
         steps = (step for item in body["TransactItems"] for step in item.items())

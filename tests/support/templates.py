@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from functools import cache, reduce
 from pathlib import Path
 
-from tests.support.everything import FUNCTIONS, RESOURCES
+from tests.support.everything import ASKING_RULE, FUNCTIONS, RESOURCES
 from tests.support.programs import require_node
 from wicketgate.config import Config
 from wicketgate_cli.local.stack import default_document
@@ -63,7 +63,7 @@ class Synthesized:
         return self.template["Resources"][logical_id(self.output(entry))]
 
     def arn(self, entry):
-        is_its_own_arn = self.resource(entry)["Type"] == "AWS::SecretsManager::Secret"
+        is_its_own_arn = self.resource(entry)["Type"] in ("AWS::SecretsManager::Secret", "AWS::SNS::Topic")
         return self.output(entry) if is_its_own_arn else f"<{logical_id(self.output(entry))}.Arn>"
 
     def role(self, function):
@@ -143,7 +143,7 @@ def new_app(folder, **context):
 
 def complete_config(settings=None):
     """The local stack's config, with Object Lock, every switch that a manifest names, and `settings` by path."""
-    document = default_document()
+    document = default_document() | {"rules": [ASKING_RULE]}
     default = Config.parse(document)
     switches = {entry.enabled_by: True for entry in (*FUNCTIONS, *RESOURCES) if not default.enables(entry)}
     for path, value in (switches | {"audit.object_lock_days": LOCK_DAYS} | (settings or {})).items():

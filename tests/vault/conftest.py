@@ -73,8 +73,8 @@ def stack():
 
 @pytest.fixture(autouse=True)
 def fresh_world(request):
-    if "stack" in request.fixturenames:
-        stack = request.getfixturevalue("stack")
+    # Some files have a stack of their own, without these stand-ins.
+    if "stack" in request.fixturenames and hasattr(stack := request.getfixturevalue("stack"), "internet"):
         stack.internet.reset()
         stack.clock.skipped, stack.aws.interceptor = 0, None
 

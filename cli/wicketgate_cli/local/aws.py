@@ -18,7 +18,7 @@ from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_ba
 from werkzeug import Request, Response
 
 from wicketgate.clients import BULK, Clients
-from wicketgate.manifest import Bucket, Key, Resource, Secret, Table
+from wicketgate.manifest import Bucket, Key, Resource, Secret, Table, Topic
 from wicketgate.pipeline import Handler
 from wicketgate_cli.local.call_log import log_line
 from wicketgate_cli.local.moto_data import moto_key
@@ -88,7 +88,7 @@ class LocalAws:
                 path=request.path,
                 query=list(request.args),
                 headers=[name.lower() for name, _ in request.headers],
-                body=body.decode() if "X-Amz-Target" in request.headers else "",
+                body=body.decode() if "X-Amz-Target" in request.headers or seen.service == "sns" else "",
                 functions=list(self.functions),
             )
         response = self.interceptor(seen, serve) if self.interceptor else serve()
@@ -145,4 +145,6 @@ def create_resource(clients: Clients, resource: Resource) -> str:
             return str(key["KeyMetadata"]["Arn"])
         case Secret():
             return str(clients.aws("secretsmanager").create_secret(Name=name)["ARN"])
+        case Topic():
+            return str(clients.aws("sns").create_topic(Name=name)["TopicArn"])
     raise TypeError(f"The local stack cannot make a {type(resource).__name__}")

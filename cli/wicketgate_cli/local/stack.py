@@ -5,13 +5,13 @@ import importlib.resources
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any, Self
 from urllib.parse import urlsplit
 from wsgiref.types import WSGIApplication
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from wicketgate.assembly import assemble
 from wicketgate.clients import BULK, Clients
 from wicketgate.config import Config
 from wicketgate.config.base import THIS_MACHINE
@@ -40,6 +40,7 @@ from wicketgate_cli.local.resources import open_resources, read_resources
 from wicketgate_cli.local.serving import LOOPBACK, listen, listen_preferably, serve_asgi, serve_wsgi
 from wicketgate_cli.local.signer import CLIENT_ID, CONSOLE_CLIENT_ID, Signer, new_private_key
 from wicketgate_infra.catalogue import build_catalogue
+from wicketgate_infra.rule_checks import check_rules
 
 
 def default_document() -> dict[str, Any]:
@@ -104,6 +105,7 @@ class LocalStack:
         self._running.close()
 
     def _start(self) -> None:
+        self.warnings = check_rules(self._config, build_catalogue(self._config.functions))
         listener = listen(self._port) if self._port else listen_preferably(self._kept.ports.get("front", 0))
         self._running.enter_context(listener)
         self.url = f"http://{LOOPBACK}:{listener.getsockname()[1]}/mcp"
@@ -197,8 +199,7 @@ class LocalStack:
 
     def build(self, name: str) -> Any:
         """A new instance of a function, as after a cold start."""
-        app = importlib.import_module(f"{self._functions[name].package}.app")
-        return app.build(replace(self.settings, function=self._functions[name]), self._clients_for(name))
+        return assemble(self._functions[name], self.settings, self._clients_for(name))
 
     def _clients_for(self, principal: str) -> Clients:
         clients = local_clients(self.aws_url, principal)

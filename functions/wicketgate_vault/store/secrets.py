@@ -12,6 +12,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
+from wicketgate.approvals.store import Approvals
 from wicketgate.clients import Clients
 from wicketgate.deadline import Deadline
 from wicketgate.errors import ToolError
@@ -127,6 +128,7 @@ class SecretStore:
         self.table = Table(clients, settings.resources["secrets"])
         self.keyring = Keyring(self.table, clients, settings.resources["vault_key"])
         self._names = NameIndex(self.table, self.keyring)
+        self._approvals = Approvals(settings, clients)
         self._clock = clients.clock
 
     def get(self, vault: str, secret_id: str) -> Secret | None:
@@ -210,6 +212,7 @@ class SecretStore:
         kept = current.item | {"pk": _versions_key(current), "sk": f"{current.version:010d}"}
         before_write()
         self._write(self._in_place_of(current, following.item), self.table.putting(kept))
+        self._note_change(current)
         return following
 
     def set_state(
@@ -242,6 +245,12 @@ class SecretStore:
         transactions[0 if state == "deleted" else -1] += [self._in_place_of(secret, item), *claim]
         for transaction in transactions:
             self._write(*transaction)
+        self._note_change(secret)
+
+    def _note_change(self, secret: Secret) -> None:
+        # It only spares an approver some trouble, and must not fail a change that has happened.
+        with suppress(Exception):
+            self._approvals.note_change("vault", f"secret:{secret.id}")
 
     def rewrap(self, secret: Secret) -> None:
         """Stores one version again under the vault's newest key."""

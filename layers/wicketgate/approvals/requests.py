@@ -1,4 +1,4 @@
-"""Requests as they are stored, at format 2, which added `description`, and decisions, at format 1."""
+"""Requests and decisions as they are stored, at format 2. Format 1 lacks the fields that have defaults here."""
 
 from typing import Literal
 
@@ -6,7 +6,8 @@ from pydantic import ConfigDict
 
 from wicketgate.config.base import Section
 
-TOKEN_PATTERN = "conf_[0-9a-f]{32}"  # noqa: S105
+TOKEN_PATTERN = r"(?:conf_|ask\.[a-z][a-z0-9_-]{0,39}\.)[0-9a-f]{32}"  # noqa: S105
+"""A rule's request has the second form, which names its family."""
 APPROVAL_SECONDS = 5 * 60
 ENTRY_SECONDS = 15 * 60
 REMEMBERED_SECONDS = 3600
@@ -18,6 +19,8 @@ class Row(Section):
     label: str
     texts: tuple[str, ...]
     is_code: bool = False
+    is_block: bool = False
+    """Its lines and indentation matter."""
 
 
 class Panel(Section):
@@ -64,6 +67,23 @@ class Request(Section):
     created: float
     expires: float
     description: Description | None = None
+    family: str | None = None
+    tool: str | None = None
+    requester_address: str | None = None
+    """As the caller's token gave it, if it did."""
+    approver_groups: tuple[str | None, ...] = (None,)
+    """Whoever decides must be in all of them. None stands for the console's own approvers."""
+    bars_requester: bool = False
+    use_seconds: int | None = None
+    """How long an approval can be used after it is given. Without it, use must come before the request expires."""
+    config: str | None = None
+    """The digest of the config, if the request is void under any other."""
+
+    def usable_until(self, approved_at: float) -> float:
+        if self.use_seconds is not None:
+            return approved_at + self.use_seconds
+        # A value that someone took the trouble to type can wait longer than a yes.
+        return self.expires + (REMEMBERED_SECONDS if self.action == "enter_secret" else 0)
 
 
 class SealedValue(Section):
@@ -76,7 +96,7 @@ class SealedValue(Section):
 
 
 class Decision(Section):
-    v: Literal[1] = 1
+    v: Literal[1, 2] = 2
     request_hash: str
     approved: bool
     approver: str
@@ -84,3 +104,5 @@ class Decision(Section):
     hosts: tuple[str, ...] = ()
     """For a typed value, those of the entry's hosts that the person confirmed."""
     value: SealedValue | None = None
+    reason: str = ""
+    """Why it was refused, which the agent is told."""

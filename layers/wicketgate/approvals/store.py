@@ -8,16 +8,28 @@ import base64
 import hashlib
 import re
 import secrets
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
+from pydantic import ValidationError
+
 from wicketgate.approvals.requests import REMEMBERED_SECONDS, TOKEN_PATTERN, Decision, Request
 from wicketgate.clients import Clients
-from wicketgate.errors import aws_error_code
 from wicketgate.settings import Settings
+from wicketgate.tables import ConditionFailed, Item, Table
 
 State = Literal["pending", "approved", "denied", "cancelled", "used"]
+
+KEPT_SECONDS = 26 * 3600
+"""From its creation. That outlasts the longest wait, and the refusal or the use that can follow."""
+# It sorts after every token, so that one query reads it with the requests.
+_HEAD = "~"
+_TARGETS_CHECKED = 32
+# The mover's own mark lets the SDK repeat a write whose reply was lost, and nobody else.
+_STILL_AS_READ = "body = :body AND (stage = :was OR mover = :mover)"
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,8 @@ class Case:
     state: State
     decision_text: str | None = None
     signature: str | None = None
+    decided_by: str | None = None
+    decided_at: float | None = None
 
     @cached_property
     def request(self) -> Request:
@@ -37,18 +51,32 @@ class Case:
     def hash(self) -> str:
         return hashlib.sha256(self.text.encode()).hexdigest()
 
+    @property
+    def ends(self) -> float:
+        """Until when it can be decided, or be used, or stands as a refusal of the same request."""
+        decided_at = self.decided_at or self.request.created
+        if self.state == "denied":
+            return max(decided_at + REMEMBERED_SECONDS, self.request.expires)
+        return self.request.usable_until(decided_at) if self.state == "approved" else self.request.expires
 
-def new_token(requester: str, now: float) -> str:
+
+@dataclass(frozen=True)
+class Recent:
+    """One caller's requests of one kind."""
+
+    cases: list[Case]
+    revision: int
+
+
+def new_token(prefix: str, requester: str, now: float) -> str:
     """It names a request and grants nothing. Its first parts let one query find a caller's recent requests."""
-    return _token_prefix(requester, now) + secrets.token_hex(8)
+    return f"{prefix}{hashlib.sha256(requester.encode()).hexdigest()[:8]}{int(now):08x}{secrets.token_hex(8)}"
 
 
-def _token_prefix(requester: str, now: float) -> str:
-    return f"conf_{hashlib.sha256(requester.encode()).hexdigest()[:8]}{int(now):08x}"
-
-
-def _key(token: str) -> dict[str, Any]:
-    return {"pk": {"S": token[:13]}, "sk": {"S": token}}
+def _partition(token: str) -> str:
+    """A rule's requests are filed under their family, whose role reaches no others."""
+    kind, _, rest = token[:-24].partition(".")
+    return rest.replace(".", "#") if rest else kind
 
 
 def _statement(decision_text: str) -> bytes:
@@ -56,14 +84,20 @@ def _statement(decision_text: str) -> bytes:
     return f"wicketgate decision {hashlib.sha256(decision_text.encode()).hexdigest()}".encode()
 
 
-def _case(item: dict[str, Any]) -> Case:
-    decision, signature = (item.get(name, {}).get("S") for name in ("decision", "signature"))
-    return Case(item["body"]["S"], item["stage"]["S"], decision, signature)
+def _cases(items: Iterable[Item]) -> Iterator[Case]:
+    for item in (item for item in items if "body" in item):
+        case = Case(item["body"], item["stage"], *map(item.get, ("decision", "signature", "decidedBy", "decidedAt")))
+        # A family can write its own items, and must not be able to break the inbox for all.
+        with suppress(ValidationError):
+            token = case.request.token
+            # A request copied under another token would otherwise be usable twice.
+            if re.fullmatch(TOKEN_PATTERN, token) and (_partition(token), token) == (item["pk"], item["sk"]):
+                yield case
 
 
 class Approvals:
     def __init__(self, settings: Settings, clients: Clients) -> None:
-        self.table = settings.resources["approvals"]
+        self.table = Table(clients, settings.resources["approvals"])
         self._key_id = settings.resources["approval_key"]
         self._origin = settings.origin
         self._clients = clients
@@ -71,42 +105,33 @@ class Approvals:
     def link(self, token: str) -> str:
         return f"{self._origin}/console/requests/{token}"
 
-    def add(self, request: Request) -> None:
-        item = {
-            **_key(request.token),
-            "body": {"S": request.model_dump_json()},
-            "stage": {"S": "pending"},
-            "expiration": {"N": str(int(request.expires) + REMEMBERED_SECONDS)},
-        }
-        self._clients.aws("dynamodb").put_item(TableName=self.table, Item=item)
-
     def get(self, token: str) -> Case | None:
-        if not re.fullmatch(TOKEN_PATTERN, token):
-            return None
-        item = (
-            self._clients.aws("dynamodb")
-            .get_item(TableName=self.table, Key=_key(token), ConsistentRead=True)
-            .get("Item")
-        )
-        case = _case(item) if item else None
-        # A request copied under another token would otherwise be usable twice.
-        return case if case and case.request.token == token else None
+        item = self.table.get(_partition(token), token) if re.fullmatch(TOKEN_PATTERN, token) else None
+        return next(_cases([item]), None) if item else None
 
-    def recent(self, requester: str) -> list[Case]:
-        since = _token_prefix(requester, self._clients.clock() - REMEMBERED_SECONDS)
-        pages = (
-            self._clients.aws("dynamodb")
-            .get_paginator("query")
-            .paginate(
-                TableName=self.table,
-                KeyConditionExpression="pk = :pk AND sk >= :since",
-                ExpressionAttributeValues={":pk": _key(since)["pk"], ":since": {"S": since}},
-                ProjectionExpression="body, stage",
-                ConsistentRead=True,
-            )
+    def everyones(self) -> list[Case]:
+        """Oldest first."""
+        since = self._clients.clock() - KEPT_SECONDS
+        cases = (case for case in _cases(self.table.scan()) if case.request.created > since)
+        return sorted(cases, key=lambda case: case.request.created)
+
+    def recent(self, prefix: str, requester: str) -> Recent:
+        oldest = new_token(prefix, requester, self._clients.clock() - KEPT_SECONDS)
+        items = list(self.table.query(_partition(oldest), first=oldest))
+        revision = next((item["revision"] for item in items if item["sk"] == _HEAD), 0)
+        return Recent([case for case in _cases(items) if case.request.requester == requester], revision)
+
+    def add(self, request: Request, seen: Recent) -> bool:
+        """False if another was added since `seen` was read, so that limits and duplicates hold under a race."""
+        key = {"pk": _partition(request.token), "expiration": int(request.created) + KEPT_SECONDS}
+        return self.table.write(
+            self.table.putting(key | {"sk": request.token, "body": request.model_dump_json(), "stage": "pending"}),
+            self.table.putting(
+                key | {"sk": _HEAD, "revision": seen.revision + 1},
+                "attribute_not_exists(pk) OR revision = :seen",
+                seen=seen.revision,
+            ),
         )
-        cases = (_case(item) for page in pages for item in page["Items"])
-        return [case for case in cases if case.request.requester == requester]
 
     def decide(self, case: Case, decision: Decision) -> bool:
         """For the console. False if the request is no longer pending, so the first decision is the only one."""
@@ -115,11 +140,24 @@ class Approvals:
             KeyId=self._key_id, Message=_statement(text), MessageType="RAW", SigningAlgorithm="ECDSA_SHA_256"
         )
         values = {"decision": text, "signature": base64.b64encode(signed["Signature"]).decode()}
-        return self._move(case, "pending", "approved" if decision.approved else "denied", values)
+        who = {"decidedBy": decision.approver, "decidedAt": round(decision.time, 3)}
+        return self._move(case, "pending", "approved" if decision.approved else "denied", values | who)
 
     def close(self, case: Case, state: Literal["used", "cancelled"]) -> bool:
         """False if someone else moved it on first. A typed value's ciphertext goes with it."""
         return self._move(case, case.state, state, {"decision": "", "signature": ""})
+
+    def note_change(self, family: str, target: str) -> None:
+        """Lets the console say that a request about this target is out of date. It decides nothing."""
+        now = self._clients.clock()
+        change = "SET changedAt = :now, expiration = :expiration"
+        self.table.update(f"{family}#changed", target, change, now=round(now, 3), expiration=int(now) + KEPT_SECONDS)
+
+    def has_changed(self, request: Request) -> bool:
+        """Whether something that the request is about has changed since it was made."""
+        targets = request.description.targets if request.description else ()
+        noted = (self.table.get(f"{request.family}#changed", target) for target in targets[:_TARGETS_CHECKED])
+        return any(item and item["changedAt"] > request.created for item in noted)
 
     def decision_on(self, case: Case) -> Decision | None:
         """The console's decision on exactly this request, or None if there is no such thing."""
@@ -143,22 +181,11 @@ class Approvals:
 
         return load_der_public_key(self._clients.aws("kms").get_public_key(KeyId=self._key_id)["PublicKey"])
 
-    def _move(self, case: Case, was: State, state: State, values: dict[str, str]) -> bool:
-        # The mover's own mark lets the SDK repeat a write whose reply was lost, and nobody else.
-        values = values | {"stage": state, "mover": secrets.token_hex(16)}
+    def _move(self, case: Case, was: State, state: State, values: Mapping[str, Any]) -> bool:
+        changes = {**values, "stage": state, "mover": secrets.token_hex(16)}
+        change, token = "SET " + ", ".join(f"#{name} = :{name}" for name in changes), case.request.token
         try:
-            self._clients.aws("dynamodb").update_item(
-                TableName=self.table,
-                Key=_key(case.request.token),
-                UpdateExpression="SET " + ", ".join(f"#{name} = :{name}" for name in values),
-                ConditionExpression="body = :body AND (#stage = :was OR #mover = :mover)",
-                ExpressionAttributeNames={f"#{name}": name for name in values},
-                ExpressionAttributeValues={
-                    f":{name}": {"S": value} for name, value in (values | {"body": case.text, "was": was}).items()
-                },
-            )
-        except Exception as error:
-            if aws_error_code(error) == "ConditionalCheckFailedException":
-                return False
-            raise
+            self.table.update(_partition(token), token, change, _STILL_AS_READ, body=case.text, was=was, **changes)
+        except ConditionFailed:
+            return False
         return True

@@ -40,6 +40,8 @@ class Entry(TypedDict, total=False):
     targetsOmitted: int
     reason: str
     approver: str
+    rules: list[int]
+    """The places in the config of the rules that denied the call or asked about it."""
     outcome: str
     """`ok`, or an error code."""
     durationMs: int

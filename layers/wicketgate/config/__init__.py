@@ -20,6 +20,7 @@ from wicketgate.config.grants import Grant
 from wicketgate.config.issuers import POOL, Cognito, Issuer, declared_issuers
 from wicketgate.config.monitoring import Monitoring
 from wicketgate.config.network import Network, Server
+from wicketgate.config.rules import Rule
 from wicketgate.manifest import Access, Function, Manifest, Resource
 
 
@@ -41,6 +42,7 @@ class Config(Extensible):
     issuers: dict[Name, Issuer] = Field(default_factory=dict, validate_default=True)
     agents: dict[Name, Agent] = Field(default_factory=dict, description="Unattended agents, by name.")
     grants: tuple[Grant, ...] = ()
+    rules: tuple[Rule, ...] = ()
     deployment: Deployment = Field(default_factory=Deployment)
     server: Server = Field(default_factory=Server)
     network: Network = Field(default_factory=Network)
@@ -142,11 +144,18 @@ class Config(Extensible):
 
     @property
     def has_console(self) -> bool:
-        return any(family.uses("approvals") for family in self.families_on)
+        return self.has_rules_that_ask or any(family.uses("approvals") for family in self.families_on)
+
+    @property
+    def has_rules_that_ask(self) -> bool:
+        return any(rule.action == "ask" for rule in self.rules)
 
     @property
     def functions(self) -> list[Function]:
-        families = self.families_on
+        for_rules = door.ASK_BY_RULE if self.has_rules_that_ask else ()
+        families = [
+            replace(family, access=tuple(dict.fromkeys((*family.access, *for_rules)))) for family in self.families_on
+        ]
         invoking = (Access(family.name, ("lambda:InvokeFunction",)) for family in families)
         front = replace(door.FRONT, access=(*invoking, *door.FRONT.access))
         workers = (worker for family in families for worker in family.workers if self.enables(worker))

@@ -23,7 +23,21 @@ _ONLY_OURS = ("outside_secrets", "also_invoked_by", "sandbox", "workers")
 _SERVICES = {Table: "dynamodb", Bucket: "s3", Key: "kms", Secret: "secretsmanager"}
 # The first word of each command, and of each construct, output and alarm that the stack names itself.
 _DOOR_WORDS = (
-    *("agent", "alarm", "api", "auditor", "call", "cdk", "client", "connect", "default", "demo", "dev", "doctor"),
+    *(
+        "agent",
+        "alarm",
+        "api",
+        "conf",
+        "auditor",
+        "call",
+        "cdk",
+        "client",
+        "connect",
+        "default",
+        "demo",
+        "dev",
+        "doctor",
+    ),
     *("domain", "explain", "faults", "gateway", "init", "missed", "monitoring", "operator", "outputs", "people"),
     *("pool", "public", "refusals", "resume", "shared", "suspend", "suspensions", "tools", "user", "wicketgate"),
 )

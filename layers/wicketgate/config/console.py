@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from wicketgate.config.base import Section, Text
 from wicketgate.config.issuers import POOL
+from wicketgate.config.monitoring import EmailAddress
 
 DEFAULT_GROUP = "approvers"
 CALLBACK_PATH = "/console/callback"
@@ -20,9 +21,13 @@ class Console(Section):
         (), description="Asked for beside `openid`, if your issuer needs one to put groups into an ID token."
     )
     approver_group: Text | None = Field(
-        None, description="Its members may decide anything. Default in the pool, if no subject is given: `approvers`."
+        None,
+        description="They decide, unless a rule names a group. Default in the pool, without subjects: `approvers`.",
     )
-    approver_subjects: tuple[Text, ...] = Field((), description="Subjects who may decide anything.")
+    approver_subjects: tuple[Text, ...] = Field((), description="Subjects who count as its members.")
+    emails: tuple[EmailAddress, ...] = Field(
+        (), description="Addresses that are told of each new request. Each must confirm the e-mail that AWS sends it."
+    )
 
     @model_validator(mode="after")
     def _suits_its_issuer(self) -> Self:

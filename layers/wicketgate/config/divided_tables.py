@@ -24,7 +24,7 @@ def require_separate_keys(manifests: Sequence[Manifest]) -> None:
         (function.name, access.resource, access.prefix or function.key_prefix)
         for function in functions
         for access in function.access
-        if access.resource in _DIVIDED and not access.unprefixed_keys
+        if access.resource in _DIVIDED and not (access.unprefixed_keys or access.every_key)
     ]
     for (name, table, prefix), (other, others_table, others_prefix) in permutations(shares, 2):
         if name != other and table == others_table and others_prefix.startswith(prefix):

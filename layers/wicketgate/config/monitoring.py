@@ -14,10 +14,13 @@ def _check_address(address: str) -> str:
     return address
 
 
+EmailAddress = Annotated[Text, AfterValidator(_check_address)]
+
+
 class Monitoring(Section):
     """Who hears of an alarm. The alarms themselves cannot be turned off."""
 
-    emails: tuple[Annotated[Text, AfterValidator(_check_address)], ...] = Field(
+    emails: tuple[EmailAddress, ...] = Field(
         (), description="Addresses to subscribe to the alarm topic. Each must confirm the e-mail that AWS sends it."
     )
     refusals_per_five_minutes: int = Field(
