@@ -6,7 +6,8 @@ import pytest
 
 from tests.support.everything import FUNCTIONS, SCOPES
 from wicketgate.tools import Arguments
-from wicketgate_infra.catalogue import build_catalogue, portable
+from wicketgate_infra.catalogue import build_catalogue
+from wicketgate_infra.portable import portable
 
 CATALOGUE = build_catalogue(FUNCTIONS)
 
