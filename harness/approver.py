@@ -24,10 +24,11 @@ class Visit:
     def found(self, before):
         return [html.unescape(text) for text in re.findall(f'{before}="([^"]*)"', self.page.text)]
 
-    def form(self, approve=True, value=None, hosts=None):
-        assert self.page.status_code == 200, self.page.text
+    def form(self, approve=True, value=None, hosts=None, reason=""):
+        assert "<form" in self.page.text, self.page.text
         fields = {
-            "id_token": self.found('name="id_token" value')[0],
+            "flow": self.found('name="flow" value')[0],
+            "reason": reason,
             "decision": "approve" if approve else "deny",
             "host": self.found('name="host" value') if hosts is None else hosts,
         }
@@ -49,9 +50,9 @@ def seal(value, entry_key, token):
     return {name: base64.b64encode(part).decode() for name, part in parts.items()}
 
 
-def decide(stack, link, approve=True, value=None, hosts=None, user="dev"):
+def decide(stack, link, approve=True, value=None, hosts=None, user="dev", reason=""):
     """Fails unless the console takes the decision. By default every host that is offered is confirmed."""
     assert link.startswith(f"{stack.settings.origin}/console/")
     visit = Visit(link, user)
-    answer = visit.send(visit.form(approve, value, hosts))
-    assert answer.status_code == 200, answer.text
+    answer = visit.send(visit.form(approve, value, hosts, reason), allow_redirects=False)
+    assert answer.headers.get("location", "").endswith("/result"), (answer.headers, answer.text)

@@ -15,12 +15,14 @@ from wicketgate.clients import Clients
 from wicketgate.ids import new_id
 from wicketgate.settings import Settings
 from wicketgate.telemetry import Metric, correlation_id, measure
+from wicketgate_console.admission import BARRED, may_approve
 from wicketgate_console.describing import description_of
 from wicketgate_console.provider import Person
 from wicketgate_console.refusal import Refusal
 
 logger = logging.getLogger(__name__)
 
+LONGEST_REASON = 500
 _TAG_BYTES = 16
 _SEALED_SIZES = {
     "wrapped_key": [3072 // 8],
@@ -42,11 +44,14 @@ class Deciding:
         key = self._clients.aws("kms").get_public_key(KeyId=self._resources["entry_key"])["PublicKey"]
         return base64.b64encode(key).decode()
 
-    def decide(self, case: Case, person: Person, form: QueryParams, source: str) -> Decision:
+    def decide(self, case: Case, person: Person, form: QueryParams, source: str) -> None:
+        """Does nothing if the request was decided or cancelled a moment before."""
         decision = Decision(
             request_hash=case.hash, approver=person.identity, time=self._clients.clock(), **_choices(case, form)
         )
         request = case.request
+        if decision.approved and not may_approve(person, request):
+            raise Refusal(403, "Nothing was decided", BARRED, offer_sign_in=True)
         intent = Entry(
             kind="intent",
             action="console:approve" if decision.approved else "console:deny",
@@ -68,9 +73,6 @@ class Deciding:
             outcome = "ok" if self._approvals.decide(case, decision) else "CONFLICT"
         finally:
             self._record_outcome(intent, outcome)
-        if outcome != "ok":
-            raise Refusal(409, "Your decision came too late", "The request was decided or withdrawn a moment before.")
-        return decision
 
     def _record_outcome(self, intent: Entry, outcome: str) -> None:
         try:
@@ -80,12 +82,24 @@ class Deciding:
             measure(Metric.FAULTS)
 
 
+def stands(case: Case, person: Person, form: QueryParams) -> bool:
+    """Whether the request's decision is the one in this form, which a double click sends twice."""
+    if case.decided_by != person.identity or (case.state == "denied") != (form.get("decision") == "deny"):
+        return False
+    return case.state == "denied" or form.get("ciphertext", "") in (case.decision_text or "")
+
+
 def _choices(case: Case, form: QueryParams) -> dict[str, Any]:
     choice, entry = form.getlist("decision"), description_of(case.request).entry
     if choice not in (["approve"], ["deny"]):
         raise _malformed("The form says neither approve nor deny.")
-    if choice == ["deny"] or entry is None:
-        return {"approved": choice == ["approve"]}
+    if choice == ["deny"]:
+        reason = " ".join(form.get("reason", "").split())
+        if len(reason) > LONGEST_REASON:
+            raise _malformed(f"A reason can have at most {LONGEST_REASON} characters.")
+        return {"approved": False, "reason": reason}
+    if entry is None:
+        return {"approved": True}
     offered, ticked = entry.hosts, set(form.getlist("host"))
     if not ticked.issubset(offered):
         raise _malformed("The form confirms a host that the request does not name.")

@@ -1,6 +1,7 @@
 """HTML in which every string is text unless `tag` made it."""
 
 import html
+import re
 from collections.abc import Iterable
 
 _VOID = {"input", "link", "meta"}
@@ -11,6 +12,10 @@ _BLANK = {
     *range(0xFE00, 0xFE10),
     *range(0xE0100, 0xE01F0),
 }
+_PICTURES = "\u00a9\u00ae\u203c\u2049\u2122\u2139\u2194-\u27bf\u2934\u2935\u2b05-\u2b55\U0001f170-\U0001faff"
+# Here a selector or a joiner is part of an emoji, and shows as that.
+_IN_AN_EMOJI = f"(?<=[{_PICTURES}])\ufe0f|(?<=[0-9#*])\ufe0f\u20e3|(?<=[{_PICTURES}\ufe0f])\u200d[{_PICTURES}]"
+_SHORT = 80
 
 
 class Html(str):
@@ -30,16 +35,31 @@ def tag(element: str, /, *children: Child, **attributes: str | bool) -> Html:
     return Html(f"<{element}{spelt}>" + ("" if element in _VOID else f"{_render(children)}</{element}>"))
 
 
+def lines(text: str) -> Html:
+    """Text that keeps its line breaks and tabs, for an element whose style shows them."""
+    return Html(_visible(text, kept="\n\t"))
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= _SHORT else f"{text[:_SHORT]}\u2026"
+
+
 def _render(child: Child) -> str:
     if isinstance(child, Html):
         return child
     if isinstance(child, str):
-        return "".join(map(_visible, child))
+        return _visible(child)
     return "".join(map(_render, child or ()))
 
 
-def _visible(character: str) -> str:
+def _visible(text: str, kept: str = "") -> str:
     """Control, direction and zero-width characters could hide or reorder what a person reads."""
-    if character.isprintable() and ord(character) not in _BLANK:
-        return html.escape(character)
-    return f'<span class="unseen">U+{ord(character):04X}</span>'
+    unseen = sorted(each for each in set(text).difference(kept) if not each.isprintable() or ord(each) in _BLANK)
+    if not unseen:
+        return html.escape(text)
+    return re.sub(f"(?:(?!{_IN_AN_EMOJI})[{re.escape(''.join(unseen))}])+", _code_points, html.escape(text))
+
+
+def _code_points(run: re.Match[str]) -> str:
+    # The markup is short, since Lambda can return 6 MB and a request can hold 100,000 of these.
+    return f"<mark>{' '.join(f'U+{ord(each):04X}' for each in run[0])}</mark>"

@@ -3,11 +3,12 @@
 import json
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urljoin
 
 import jwt
 
 from wicketgate.approvals.requests import Request
+from wicketgate.call import Caller
 from wicketgate.clients import Clients
 from wicketgate.config.console import CALLBACK_PATH
 from wicketgate.config.issuers import POOL
@@ -28,16 +29,26 @@ _LONGEST_SUBJECT = 256
 class Person:
     """Only `Provider.verify` makes one."""
 
-    identity: str
-    """`ISSUER:SUBJECT`, as callers are named."""
+    caller: Caller
     groups: frozenset[str | None]
     """None stands for the console's own approvers."""
     signed_in: float
+    expires: float
     nonce: object
+
+    @property
+    def identity(self) -> str:
+        return self.caller.id
+
+    def good_until(self, most_seconds: int) -> float:
+        return min(self.expires, self.signed_in + most_seconds)
+
+    def is_approver_of(self, request: Request) -> bool:
+        return bool(request.approver_groups) and self.groups.issuperset(request.approver_groups)
 
     def may_decide(self, request: Request) -> bool:
         is_barred = request.bars_requester and self.identity == request.requester
-        return bool(request.approver_groups) and self.groups.issuperset(request.approver_groups) and not is_barred
+        return self.is_approver_of(request) and not is_barred
 
 
 class Provider:
@@ -59,15 +70,30 @@ class Provider:
         query = self._client | {
             "response_type": "code",
             "scope": " ".join(("openid", *self._console.extra_scopes)),
-            "state": flow.state,
+            "state": flow.id,
             "nonce": nonce,
             "code_challenge": flow.challenge,
             "code_challenge_method": "S256",
             "prompt": "login",
             "max_age": "0",
         }
-        endpoint = self._endpoint("authorization_endpoint")
-        return f"{endpoint}{'&' if '?' in endpoint else '?'}{urlencode(query)}"
+        return _with_query(self._endpoint("authorization_endpoint"), query)
+
+    def pool_sign_out_url(self) -> str | None:
+        """Ends the session that a sign-in leaves for every client of the pool, and leads back to the callback."""
+        if self._issuer.name != POOL:
+            return None
+        query = {"client_id": self._client_id, "logout_uri": self._client["redirect_uri"]}
+        return _with_query(urljoin(self._endpoint("authorization_endpoint"), "/logout"), query)
+
+    def offered_sign_out_url(self) -> str | None:
+        """Another issuer's session serves the person's other work too, so ending it is left to them."""
+        if self._issuer.name == POOL:
+            return None
+        try:
+            return _with_query(self._endpoint("end_session_endpoint"), {"client_id": self._client_id})
+        except IssuerUnavailable:
+            return None
 
     def redeem(self, flow: Flow, code: str) -> str:
         """The ID token, not yet verified. The other tokens are dropped."""
@@ -89,11 +115,12 @@ class Provider:
             raise sign_in_again(f"The issuer gave no ID token for this sign-in (HTTP {reply.status}).") from None
 
     def verify(self, id_token: str) -> Person:
+        """An expired token passes, since it may still show what came of its request."""
         claims = self._claims(id_token)
         now, config = self._clock(), self._issuer.config
         expires, signed_in, subject = claims.get("exp"), claims.get("auth_time"), claims.get(config.subject_claim)
-        if not isinstance(expires, int | float) or not now < expires:
-            raise sign_in_again("The sign-in has expired.")
+        if not isinstance(expires, int | float):
+            raise sign_in_again("The ID token does not say when it expires.")
         if not isinstance(signed_in, int | float) or not signed_in <= now + _CLOCK_SKEW_SECONDS:
             raise sign_in_again("The issuer did not say when you signed in: the ID token needs a true auth_time.")
         if not isinstance(subject, str) or not 0 < len(subject) <= _LONGEST_SUBJECT or not subject.isprintable():
@@ -104,7 +131,8 @@ class Provider:
         }
         if self._console.group in groups or subject in self._console.approver_subjects:
             groups.add(None)
-        return Person(f"{self._issuer.name}:{subject}", frozenset(groups), signed_in, claims.get("nonce"))
+        caller = Caller(self._issuer.name, subject, self._client_id)
+        return Person(caller, frozenset(groups), signed_in, expires, claims.get("nonce"))
 
     def _claims(self, id_token: str) -> dict[str, Any]:
         try:
@@ -112,7 +140,7 @@ class Provider:
             key = self._issuer.find_key(header.get("kid"))
             if key is None:
                 raise sign_in_again("The issuer has no such signing key.")
-            # Times are checked against our own clock, in `verify`.
+            # Times are checked against our own clock, where the sign-in is used.
             claims = jwt.decode(
                 id_token,
                 key.for_header(header),
@@ -140,3 +168,7 @@ class Provider:
         if not isinstance(url, str) or not url.startswith(("https://", f"{self._issuer.config.url}/")):
             raise IssuerUnavailable(f"issuer {self._issuer.name} publishes no {name} on HTTPS")
         return url
+
+
+def _with_query(endpoint: str, query: dict[str, str]) -> str:
+    return f"{endpoint}{'&' if '?' in endpoint else '?'}{urlencode(query)}"

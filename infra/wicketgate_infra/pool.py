@@ -2,6 +2,7 @@
 
 from aws_cdk import Aws, Duration, Fn
 from aws_cdk import aws_cognito as cognito
+from aws_cdk import aws_iam as iam
 from constructs import Construct
 
 from wicketgate.approvals.requests import ENTRY_SECONDS
@@ -50,6 +51,10 @@ class Pool(Construct):
                 AGENT_POOL: self.pool_id,
                 AGENT_TOKEN_URL: f"{domain.base_url()}/oauth2/token",
             }
+
+    def let_look_up_users(self, role: iam.IRole) -> None:
+        """One at a time and by name. It cannot list them."""
+        self._pool.grant(role, "cognito-idp:AdminGetUser")
 
     def _user_pool(self) -> cognito.UserPool:
         pool = cognito.UserPool(
@@ -134,6 +139,7 @@ class Pool(Construct):
                 flows=cognito.OAuthFlows(authorization_code_grant=True),
                 scopes=[cognito.OAuthScope.OPENID],
                 callback_urls=[callback_url],
+                logout_urls=[callback_url],
             ),
             prevent_user_existence_errors=True,
             id_token_validity=Duration.seconds(ENTRY_SECONDS),

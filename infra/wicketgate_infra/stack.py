@@ -9,7 +9,7 @@ from constructs import Construct
 
 from wicketgate.config import Config
 from wicketgate.config.console import CALLBACK_PATH
-from wicketgate.door import CONSOLE, FRONT
+from wicketgate.door import CONSOLE, CONSOLE_POOL, FRONT
 from wicketgate.errors import OperatorError
 from wicketgate.settings import AGENT_CLIENTS, CONSOLE_CLIENT, POOL_CLIENT, POOL_ISSUER, PUBLIC_URL
 from wicketgate_infra.api import Api
@@ -81,6 +81,9 @@ class Wicketgate(Construct):
         if console := self.functions.get(CONSOLE.name):
             api.route_to_site(CONSOLE.name, console.target)
             resources[CONSOLE_CALLBACK] = callback
+            if self.pool:
+                self.pool.let_look_up_users(console.role)
+                console.tell(CONSOLE_POOL, self.pool.pool_id)
             if self.pool and self.pool.console_client_id:
                 console.tell(POOL_ISSUER, self.pool.issuer)
                 console.tell(CONSOLE_CLIENT, self.pool.console_client_id)

@@ -82,7 +82,11 @@ CONSOLE = Function(
         ),
         Access("approval_key", ("kms:Sign",)),
         Access("entry_key", ("kms:GetPublicKey",)),
+        Access("suspensions", ("dynamodb:BatchGetItem",)),
         WRITE_AUDIT,
     ),
+    other_services=("cognito-idp",),
 )
+CONSOLE_POOL = "console_pool"
+"""In the console's `Settings.resources`, the ID of the pool in which it looks up addresses."""
 FUNCTIONS = (FRONT, SEALER, CONSOLE)

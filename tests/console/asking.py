@@ -1,6 +1,7 @@
 """Requests as the vault would store them, with any content."""
 
 from wicketgate.approvals.store import Approvals, new_token
+from wicketgate.suspensions import Suspensions
 from wicketgate_vault.policy import Policy
 from wicketgate_vault.requests import Draft, Existing, VaultRequest, describe
 
@@ -14,15 +15,24 @@ def approvals_of(stack):
     return Approvals(stack.settings, stack.clients)
 
 
+def suspensions_of(stack):
+    return Suspensions(stack.settings, stack.clients)
+
+
+def inbox_of(stack):
+    return f"{stack.settings.origin}/console/"
+
+
 def ask(stack, **fields):
     """The link of a new request, by default for a deletion."""
     now = stack.clients.clock()
     usual = {"action": "delete_secret", "requester": "cognito:agent", "client": "editor", "vault": "default"}
     usual |= {"secret": SECRET, "draft": None, "reason": "It is unused.", "created": now, "expires": now + 300}
-    request = VaultRequest(token=new_token("conf_", "cognito:agent", now), **usual | fields)
+    fields = usual | fields
+    request = VaultRequest(token=new_token("conf_", fields["requester"], now), **fields)
     approvals_of(stack).add(
-        request.model_copy(update={"description": describe(request)}),
-        approvals_of(stack).recent("conf_", "cognito:agent"),
+        request.model_copy(update={"description": request.description or describe(request)}),
+        approvals_of(stack).recent("conf_", request.requester),
     )
     return approvals_of(stack).link(request.token)
 

@@ -77,7 +77,7 @@ def test_the_page_objects_to_an_empty_or_oversized_value_and_to_no_host(stack, b
         assert objection in tab.page.get_by_role("alert").inner_text()
     tab.page.get_by_label("api.example.com").press("Enter")
 
-    assert not any("id_token=" in request for request in tab.sent)
+    assert not any("decision=" in request for request in tab.sent)
     assert case_of(stack, link).state == "pending"
 
 

@@ -11,7 +11,6 @@ from mangum import Mangum
 from harness.approver import Visit, decide
 from harness.operator import audit_records, fail_table, table_items
 from tests.console.asking import ENTRY, HOSTS, SECRET, approvals_of, ask, case_of, decision_of, token_of
-from tests.support.clock import Clock
 from wicketgate.approvals.requests import LARGEST_VALUE_BYTES
 from wicketgate.config.loading import parse_config
 from wicketgate.errors import OperatorError
@@ -20,21 +19,7 @@ from wicketgate_cli.local.signer import CLIENT_ID, CONSOLE_CLIENT_ID, Signer, ne
 from wicketgate_cli.local.stack import LocalStack
 from wicketgate_console.app import build
 
-CLOCK = Clock()
 OWN_ISSUER = 'vaults.default = {}\nissuers.own = { url = "https://login.example.com", audiences = ["mcp"] }\n'
-
-
-@pytest.fixture(scope="module")
-def stack():
-    with LocalStack(parse_config("vaults.default = {}"), adjust_clients=CLOCK.install) as running:
-        yield running
-
-
-@pytest.fixture(autouse=True)
-def _put_back(stack):
-    yield
-    CLOCK.skipped, stack.aws.interceptor = 0, None
-    stack.issuer.ignores_prompt, stack.issuer.id_token_claims = False, {}
 
 
 def assert_refused(stack, link, answer, status, cause):
@@ -103,10 +88,11 @@ def test_with_the_log_failing_nothing_is_decided(stack):
 
 @pytest.mark.parametrize(("lifetime", "status", "cause"), [(300, 410, "has expired"), (9000, 403, "too old")])
 def test_a_page_left_open_decides_nothing_however_long_the_request_claims_to_live(stack, lifetime, status, cause):
-    link = ask(stack, expires=CLOCK() + lifetime)
+    link = ask(stack, expires=stack.clock() + lifetime)
     visit = Visit(link)
-    CLOCK.advance(301)
-    assert_refused(stack, link, visit.send(visit.form()), status, cause)
+    stack.clock.advance(301)
+    answer = visit.send(visit.form())
+    assert (answer.status_code, cause in answer.text, case_of(stack, link).state) == (status, True, "pending")
 
 
 @pytest.mark.parametrize(
@@ -160,12 +146,12 @@ def test_a_sign_in_from_before_the_link_was_opened_does_not_count(stack):
 
 
 def test_a_sign_in_from_before_the_request_does_not_count(stack):
-    link = ask(stack, created=CLOCK() + 20)
+    link = ask(stack, created=stack.clock() + 20)
     assert_refused(stack, link, Visit(link).page, 403, "reused an earlier sign-in")
 
 
 def test_an_auth_time_rounded_down_to_the_second_counts(stack):
-    second = int(CLOCK()) + 20
+    second = int(stack.clock()) + 20
     stack.issuer.id_token_claims = {"auth_time": second}
     assert Visit(ask(stack, created=second + 0.9)).page.status_code == 200
 
@@ -205,17 +191,20 @@ def test_an_id_token_with_a_wrong_claim_is_refused(stack, claims, cause):
 def test_a_decision_needs_the_very_id_token_of_its_sign_in(stack):
     link = ask(stack)
     visit, other = Visit(link), Visit(ask(stack))
-    claims = jwt.decode(visit.form()["id_token"], options={"verify_signature": False})
+    table = approvals_of(stack).table
+    kept, others = (table.get(f"flow#{each.form()['flow']}", "token") for each in (visit, other))
+    claims = jwt.decode(kept["id_token"], options={"verify_signature": False})
     forger = Signer("", "", [], [], new_private_key())
 
     for token, cause in [
         ("", "does not verify"),
         (forger.sign(claims, kid=stack.signer.key_id), "does not verify"),
         (forger.sign(claims), "no such signing key"),
-        (stack.signer.token(groups=["approvers"], auth_time=CLOCK()), "not issued to the console"),
-        (other.form()["id_token"], "not made for this request"),
+        (stack.signer.token(groups=["approvers"], auth_time=stack.clock()), "not issued to the console"),
+        (others["id_token"], "not made for this request"),
     ]:
-        assert_refused(stack, link, visit.send(visit.form() | {"id_token": token}), 403, cause)
+        table.put(kept | {"id_token": token})
+        assert_refused(stack, link, visit.send(visit.form()), 403, cause)
 
 
 def test_a_form_from_another_site_or_browser_is_refused(stack):
@@ -223,7 +212,7 @@ def test_a_form_from_another_site_or_browser_is_refused(stack):
     visit = Visit(link)
     for headers in ({"Origin": "https://other.example.com"}, {"Origin": "null", "Sec-Fetch-Site": "same-site"}):
         assert_refused(stack, link, visit.send(visit.form(), headers=headers), 403, "another site")
-    assert_refused(stack, link, requests.post(link, visit.form()), 403, "no sign-in under way")
+    assert_refused(stack, link, requests.post(link, visit.form()), 403, "in another browser")
     assert_refused(stack, link, requests.get(link, headers={"Host": "other.example.com"}), 421, "address")
 
 
@@ -244,7 +233,7 @@ def test_a_request_edited_in_the_table_after_it_was_shown_is_not_approved(stack)
     visit = Visit(link)
     (item,) = (item for item in table_items(stack, "approvals") if item["sk"]["S"] == token_of(link))
     item["body"]["S"] = item["body"]["S"].replace("delete_secret", "break_glass_reveal")
-    stack.clients.aws("dynamodb").put_item(TableName=approvals_of(stack).table, Item=item)
+    stack.clients.aws("dynamodb").put_item(TableName=stack.resources["approvals"], Item=item)
     assert_refused(stack, link, visit.send(visit.form()), 403, "not made for this request")
 
 
@@ -252,7 +241,7 @@ def test_the_agents_words_stay_text_and_hide_nothing(stack):
     page = Visit(ask(stack, reason='<script>"x"</script>\u202e\u200b\u3164\n')).page
 
     assert "&lt;script&gt;&quot;x&quot;" in page.text and "Unverified" in page.text
-    assert all(f"U+{code}" in page.text for code in ("202E", "200B", "3164", "000A")) and page.text.isascii()
+    assert all(f"U+{code}" in page.text for code in ("202E", "200B", "3164")) and page.text.isascii()
     assert (page.headers["cache-control"], page.headers["referrer-policy"]) == ("no-store", "no-referrer")
     assert "frame-ancestors 'none'" in page.headers["content-security-policy"]
 

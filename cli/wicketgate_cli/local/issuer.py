@@ -14,10 +14,14 @@ from flask import Flask, redirect, request
 from flask.typing import ResponseReturnValue
 
 from wicketgate.config.base import LOOPBACK_HOSTS
+from wicketgate.config.console import CALLBACK_PATH
 from wicketgate_cli.local.signer import CLIENT_ID, CONSOLE_CLIENT_ID, DEFAULT_SUBJECT, TOKEN_SECONDS, Signer
 
+_SESSION_COOKIE = "stand-in-session"
+_SESSION_SECONDS = 3600
 _SIGN_IN_PAGE = """<!doctype html>
 <html lang="en"><meta name="color-scheme" content="light dark"><title>Stand-in sign-in</title>
+<meta name="viewport" content="width=device-width, initial-scale=1">
 <body style="font: 1rem/1.5 system-ui; max-width: 26rem; margin: 15vh auto; padding: 1rem">
 <h1>Stand-in sign-in</h1><p>The local stack asks for no password. Approvers: {approvers}.</p>
 <form method="post"><label>User <input name="user" value="{user}" required></label> <button>Sign in</button></form>
@@ -37,7 +41,8 @@ class ConfidentialClient(NamedTuple):
 class StandInIssuer:
     """Client credentials, and the code flow with PKCE, in which `login_hint` picks the subject.
 
-    `prompt=login` brings up a page that asks.
+    `prompt=login` brings up a page that asks. As at Cognito, that leaves a session in the browser, which signs
+    the same person in to every client for an hour or until `/logout`.
     """
 
     def __init__(self, signer: Signer, approver_group: str | None = None) -> None:
@@ -51,6 +56,7 @@ class StandInIssuer:
         self.confidential_clients: dict[str, ConfidentialClient] = {}
         self._approver_group = approver_group
         self._last_sign_in: _SignIn | None = None
+        self._sessions: dict[str, _SignIn] = {}
         self._sign_ins = itertools.count()
         self._codes: dict[str, tuple[dict[str, str], _SignIn]] = {}
         self.app = Flask(__name__)
@@ -60,6 +66,7 @@ class StandInIssuer:
         self.app.post("/register")(self._register)
         self.app.route("/authorize", methods=["GET", "POST"])(self._authorize)
         self.app.post("/token")(self._token)
+        self.app.get("/logout")(self._logout)
 
     def _metadata(self) -> ResponseReturnValue:
         # Like Cognito's document, it mentions neither PKCE nor public clients.
@@ -87,19 +94,38 @@ class StandInIssuer:
         if asked.get("code_challenge_method") != "S256" or not asked.get("code_challenge"):
             return {"error": "invalid_request", "error_description": "PKCE with S256 is required"}, 400
         subject = asked.get("login_hint", DEFAULT_SUBJECT)
+        session = self._sessions.get(request.cookies.get(_SESSION_COOKIE, ""))
         if request.method == "POST":
             # Unlike Cognito's it has a fraction, so that sign-ins differ even within one tick of the clock.
             sign_in = self._last_sign_in = _SignIn(request.form["user"], self.clock() + next(self._sign_ins) / 1e6)
+        elif session and asked.get("prompt") != "login" and self.clock() < session.time + _SESSION_SECONDS:
+            sign_in = session
         elif asked.get("prompt") != "login" and asked.get("client_id") != CONSOLE_CLIENT_ID:
             sign_in = _SignIn(subject, self.clock())
-        elif self._last_sign_in and (self.ignores_prompt or asked.get("prompt") != "login"):
+        elif self._last_sign_in and self.ignores_prompt:
             sign_in = self._last_sign_in
         else:
             approvers = html.escape(", ".join(sorted(self.approvers)))
             return _SIGN_IN_PAGE.format(approvers=approvers, user=html.escape(subject))
         code = secrets.token_urlsafe()
         self._codes[code] = asked, sign_in
-        return redirect(f"{asked['redirect_uri']}?{urlencode({'code': code, 'state': asked.get('state', '')})}")
+        response = redirect(f"{asked['redirect_uri']}?{urlencode({'code': code, 'state': asked.get('state', '')})}")
+        if request.method == "POST":
+            session_id = secrets.token_urlsafe()
+            self._sessions[session_id] = sign_in
+            response.set_cookie(_SESSION_COOKIE, session_id, _SESSION_SECONDS, httponly=True)
+        return response
+
+    def _logout(self) -> ResponseReturnValue:
+        """Cognito takes its own two parameters, not OpenID's, and only the console's client has a sign-out URL."""
+        target = urlsplit(request.args.get("logout_uri", ""))
+        is_registered = target.hostname in LOOPBACK_HOSTS and target[2:] == (CALLBACK_PATH, "", "")
+        if request.args.get("client_id") != CONSOLE_CLIENT_ID or not is_registered:
+            return {"error": "invalid_request", "error_description": "logout_uri is not registered"}, 400
+        self._sessions.pop(request.cookies.get(_SESSION_COOKIE, ""), None)
+        response = redirect(target.geturl())
+        response.delete_cookie(_SESSION_COOKIE)
+        return response
 
     def _token(self) -> ResponseReturnValue:
         if request.form.get("grant_type") == "client_credentials":

@@ -1,29 +1,29 @@
 // Encrypts a typed value before it leaves the browser. Nothing else on the page needs a script.
 
+const DOUBLE_TAP_MS = 1000;
 const form = document.querySelector("form");
 const field = document.getElementById("value");
 
-// The address holds a spent code. With the link in its place, a reload begins a new sign-in.
-if (form) history.replaceState(null, "", form.action);
 if (field) takeValue();
 
 function takeValue() {
   const approve = document.getElementById("approve");
   const problem = document.getElementById("problem");
   const show = document.getElementById("show");
-  let warnedOfNoHost = false;
+  let warnedAt = Infinity;
 
   function objection(bytes) {
     const largest = Number(field.dataset.largest);
     if (!field.value.trim()) return "Enter the value first.";
     if (bytes.length > largest) return `The value has ${bytes.length} bytes, and the limit is ${largest}.`;
-    if (!warnedOfNoHost && form.querySelector("[name=host]") && !form.querySelector("[name=host]:checked")) {
-      warnedOfNoHost = true;
-      return "No host is ticked, so the value could be sent nowhere. Tick one, or press again to store it so.";
-    }
-    return "";
+    if (!form.querySelector("[name=host]") || form.querySelector("[name=host]:checked")) return "";
+    // The second half of a double tap is no answer to a warning that nobody has had time to read.
+    if (performance.now() - warnedAt > DOUBLE_TAP_MS) return "";
+    warnedAt = Math.min(warnedAt, performance.now());
+    return "No host is ticked, so it could be sent nowhere. Tick one, or press again.";
   }
 
+  form.addEventListener("input", () => (problem.textContent = ""));
   show.addEventListener("change", () => field.classList.toggle("shown", show.checked));
   form.addEventListener("submit", async (event) => {
     if (event.submitter !== approve) return;
@@ -31,7 +31,8 @@ function takeValue() {
     // A line break after a single line came with the paste, and would make the value unfit for a header.
     const bytes = new TextEncoder().encode(field.value.replace(/^([^\n]*)\n+$/, "$1"));
     problem.textContent = objection(bytes);
-    if (problem.textContent) return field.focus();
+    // Focusing the field would scroll the page, and bring another button under the finger.
+    if (problem.textContent) return;
 
     approve.disabled = true;
     try {

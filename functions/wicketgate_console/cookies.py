@@ -1,0 +1,42 @@
+"""The browser's flows. Each has its own cookie, so that one tab's sign-in does not end another's."""
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from wicketgate_console.flow import FLOW_SECONDS, Flow
+
+# API Gateway refuses a request whose headers pass 10 KB.
+MOST_FLOWS = 20
+_RETURNING = "returning"
+_RETURN_SECONDS = 60
+
+
+class Cookies:
+    def __init__(self, is_https: bool) -> None:
+        self._is_https = is_https
+        self._prefix = "__Host-wicketgate-" if is_https else "wicketgate-"
+
+    def flows(self, request: Request) -> list[Flow]:
+        """Newest first."""
+        found = ((name, Flow.from_cookie(value)) for name, value in request.cookies.items())
+        flows = (flow for name, flow in found if flow and name == self._prefix + flow.id)
+        return sorted(flows, key=lambda flow: -flow.began_ms)
+
+    def flow(self, request: Request, flow_id: str) -> Flow | None:
+        return next((flow for flow in self.flows(request) if flow.id == flow_id), None)
+
+    def add(self, request: Request, response: Response, flow: Flow) -> None:
+        self._set(response, flow.id, flow.cookie, FLOW_SECONDS)
+        for old in self.flows(request)[MOST_FLOWS - 1 :]:
+            self._set(response, old.id, "", 0)
+
+    def returning(self, request: Request) -> Flow | None:
+        """The flow that left for the pool's sign-out, which passes no state back."""
+        return self.flow(request, request.cookies.get(self._prefix + _RETURNING, ""))
+
+    def set_returning(self, response: Response, flow: Flow | None) -> None:
+        self._set(response, _RETURNING, flow.id if flow else "", _RETURN_SECONDS if flow else 0)
+
+    def _set(self, response: Response, name: str, value: str, seconds: int) -> None:
+        # Strict would keep it from the redirect that comes back from the issuer.
+        response.set_cookie(self._prefix + name, value, seconds, secure=self._is_https, httponly=True, samesite="lax")
