@@ -11,6 +11,7 @@ from wicketgate.errors import OperatorError, ToolError
 from wicketgate.families import operator_module, own_packages
 from wicketgate_cli.commands import (
     agent,
+    approvals,
     audit,
     client,
     connect,
@@ -29,6 +30,8 @@ app.add_typer(connect.app)
 app.add_typer(client.app)
 app.add_typer(diagnose.app)
 app.add_typer(suspend.app)
+app.command()(diagnose.explain_for(own_packages()))
+app.add_typer(approvals.app, name="approvals")
 app.add_typer(audit.app, name="audit")
 app.add_typer(user.app, name="user")
 app.add_typer(agent.app, name="agent")
@@ -44,17 +47,26 @@ for name, package in own_packages().items():
 
 
 def _add_the_projects_commands() -> None:
-    """Only for help or for a word that is none of our commands, since it runs the project's code."""
-    word = sys.argv[1] if sys.argv[1:] else "--help"
-    if word == "--version" or word in typer.main.get_group(app).commands:
+    """Only for help, or for a command or an option of `explain` that is not ours, since it runs the project's code."""
+    word, *rest = sys.argv[1:] or ["--help"]
+    commands = typer.main.get_group(app).commands
+    if word == "explain":
+        known = {name for parameter in commands[word].params for name in parameter.opts}
+        is_ours = known.issuperset(each.partition("=")[0] for each in rest if each.startswith("--"))
+    else:
+        is_ours = word == "--version" or word in commands
+    if is_ours:
         return
     from wicketgate.config.loading import project_families
 
     try:
-        for family in project_families():
-            _add_commands(family.name, family.package)
+        added = {family.name: family.package for family in project_families()}
+        for name, package in added.items():
+            _add_commands(name, package)
+        # The later command of a name takes the place of the earlier.
+        app.command()(diagnose.explain_for(own_packages() | added))
     except OperatorError as error:
-        if word != "--help":
+        if "--help" not in (word, *rest):
             raise
         typer.echo(error, err=True)
 

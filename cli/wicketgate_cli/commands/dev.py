@@ -74,6 +74,8 @@ def dev(
         typer.echo(f"Data is kept in {place}. Anyone on this machine can reach the running stack. Stop with Ctrl-C.")
         if not keep and (folder / KEPT_FILE).exists():
             typer.echo(f"{folder / KEPT_FILE} is neither used nor changed. Add --keep to use it.", err=True)
+        for warning in stack.warnings:
+            typer.echo(f"Warning: {warning}", err=True)
         if stack.moved & {"front", "issuer"}:
             typer.echo("The stack or its issuer is on another port than before, so earlier tokens are void.", err=True)
         # Far more often than a deployment does, so that a seal can be seen without waiting.

@@ -1,16 +1,20 @@
 """`wicketgate calendar`."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from wicketgate.errors import OperatorError, ToolError, shorten, suggest
+from wicketgate_cli.lookup import Finder, Lookup
 from wicketgate_cli.prompts import read_secret
 from wicketgate_cli.target import Target, on_target
 
 if TYPE_CHECKING:
+    from wicketgate.config import Config
+    from wicketgate.config.grants import Grant
     from wicketgate_calendar.backend import Backend
     from wicketgate_calendar.config import Calendar
     from wicketgate_calendar.dynamodb import DynamoCalendar
@@ -20,12 +24,33 @@ app = typer.Typer(help="Connect, fill and export calendars.", no_args_is_help=Tr
 CalendarId = Annotated[str, typer.Argument(metavar="ID", help="A name under [calendars].")]
 
 
+def explain_options(
+    *, calendar: Annotated[str | None, typer.Option(metavar="ID", help="List who can use this calendar.")] = None
+) -> Finder | None:
+    return partial(_find_calendar, calendar) if calendar else None
+
+
+def _find_calendar(name: str, config: "Config", target: Target | None) -> Lookup:
+    from wicketgate_calendar.config import CalendarGrantPart
+
+    def is_covered_by(grant: "Grant") -> bool:
+        part = grant.part(CalendarGrantPart).calendar
+        return part is not None and part.id == name
+
+    _declared(config, name, "deployed config" if target else "config")
+    return Lookup(f"the calendar {name}", is_covered_by)
+
+
 def _settings(target: Target, name: str) -> "Calendar":
+    return _declared(target.settings.config, name, "deployed config")
+
+
+def _declared(config: "Config", name: str, called: str) -> "Calendar":
     from wicketgate_calendar.config import CalendarConfig
 
-    calendars = target.settings.config.part(CalendarConfig).calendars
+    calendars = config.part(CalendarConfig).calendars
     if name not in calendars:
-        raise OperatorError(f"The deployed config has no [calendars.{shorten(name)}]{suggest(name, calendars)}.")
+        raise OperatorError(f"The {called} has no [calendars.{shorten(name)}]{suggest(name, calendars)}.")
     return calendars[name]
 
 

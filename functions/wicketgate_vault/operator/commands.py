@@ -1,12 +1,14 @@
 """`wicketgate vault`."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from wicketgate.errors import OperatorError, shorten
+from wicketgate_cli.lookup import Finder
 from wicketgate_cli.prompts import read_secret
 from wicketgate_cli.target import Target, on_target
 from wicketgate_vault.operator.policy_options import summary, with_policy
@@ -22,6 +24,16 @@ app = typer.Typer(help="Store secrets, and say where each may go.", no_args_is_h
 Name = Annotated[str, typer.Argument(help="The secret's name, or its ID.")]
 Vault = Annotated[str | None, typer.Option(help="Needed only if there are several and none is called default.")]
 Tags = Annotated[list[str] | None, typer.Option("--tag", help="Repeatable.")]
+
+
+def explain_options(
+    *, secret: Annotated[str | None, typer.Option(metavar="NAME", help="List who can use this secret.")] = None
+) -> Finder | None:
+    if not secret:
+        return None
+    from wicketgate_vault.operator.lookup import find_secret
+
+    return partial(find_secret, secret)
 
 
 def _admin(target: Target, vault: str | None) -> "VaultAdmin":

@@ -27,6 +27,7 @@ _DOOR_WORDS = (
         "agent",
         "alarm",
         "api",
+        "approvals",
         "conf",
         "auditor",
         "call",
