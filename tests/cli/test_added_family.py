@@ -79,6 +79,19 @@ def test_its_operator_commands_appear_in_its_project_and_our_own_run_none_of_its
     assert "It ran" not in run(tmp_path, "wicketgate", "audit", "--help")
 
 
+def test_explain_takes_the_option_that_the_page_shows_and_otherwise_runs_no_code_of_the_project(tmp_path):
+    run(tmp_path, "wicketgate", "init", ".", "--family", "tickets")
+    (tmp_path / "tickets" / "operator").mkdir()
+    example = re.search(r"## Explaining.*?```python\n(.*?)```", PAGE, re.DOTALL)[1]
+    (tmp_path / "tickets" / "operator" / "commands.py").write_text(example)
+    explain = ("wicketgate", "explain", "--config")
+
+    assert "By tickets:write: tickets_add_note" in run(tmp_path, *explain, "wicketgate.toml", "--board", "team")
+    (tmp_path / "tickets" / "__init__.py").write_text("raise SystemExit('It ran')")
+    (tmp_path / "other.toml").touch()
+    assert "Nobody" in run(tmp_path, *explain, "other.toml", "--tool", "search_entra_applications")
+
+
 def test_init_refuses_a_name_that_the_config_would_refuse(tmp_path):
     assert "the name vault is taken" in run(tmp_path, "wicketgate", "init", ".", "--family", "vault", status=1)
     assert list(tmp_path.iterdir()) == []

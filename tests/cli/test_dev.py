@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -55,3 +56,16 @@ def test_the_demo_runs_to_its_end(capsys):
     walk_through()
     output = capsys.readouterr().out
     assert "INVALID_ARGUMENT" in output and "Next:" in output
+    assert re.search("APPROVAL_REQUIRED.*A person opens that link.* 1 deleted", output, re.DOTALL)
+
+
+def test_dev_names_a_grant_that_reaches_a_tool_outside_its_rule(tmp_path):
+    (config := tmp_path / "w.toml").write_text(
+        'grants = [{ everyone = true, scopes = ["entra:read"] }]\n'
+        'rules = [{ tools = ["search_entra_*"], action = "deny", group = "interns" }]'
+    )
+    command = [WICKETGATE, "dev", "--port", "0", "--dir", tmp_path, "--config", config]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        process.stdout.readline()
+        process.terminate()
+        assert "Warning: grants[0] reaches the tools of rules[0]" in process.communicate()[1]

@@ -40,6 +40,17 @@ def test_a_familys_idempotency_keys_are_out_of_every_other_roles_reach(family):
     assert who_may(READS + WRITES, "idempotency", f"{family}#{DIGEST}") == {family}
 
 
+@pytest.mark.parametrize("family", [function.name for function in FUNCTIONS if function.kind == "family"])
+def test_a_familys_requests_are_within_only_its_own_reach_and_the_consoles(family):
+    assert who_may(READS + WRITES, "approvals", f"{family}#0123abcd") == {family, "console"}
+
+
+def test_the_vaults_own_requests_are_its_alone_and_only_the_console_can_list_all():
+    assert who_may(READS + WRITES, "approvals", "conf_0123abcd") == {"vault", "console"}
+    assert who_may(READS + WRITES, "approvals") == {"console"}
+    assert who_may(READS + WRITES, "approvals", "disco#0123abcd", "vault#0123abcd") == {"console"}
+
+
 def test_unprefixed_keys_can_be_read_by_the_families_that_stored_them_and_changed_by_nobody():
     assert who_may(READS, "idempotency", DIGEST) == CLAIMANTS
     assert who_may(WRITES, "idempotency", DIGEST) == set()

@@ -236,10 +236,10 @@ def test_every_alarm_notifies_the_topic_and_only_the_heartbeats_breach_on_silenc
 def test_cloudwatch_may_publish_to_the_topic_and_use_its_key(template):
     key_name = template.name("KMS::Key", "Monitoring")
     on_key = template.one("KMS::Key", "Monitoring")["KeyPolicy"]["Statement"]
-    on_topic = template.one("SNS::TopicPolicy")["PolicyDocument"]["Statement"]
+    on_topic = template.one("SNS::TopicPolicy", "Monitoring")["PolicyDocument"]["Statement"]
     (use,), (publish,) = ([each for each in policy if each["Principal"] == CLOUDWATCH] for policy in (on_key, on_topic))
 
-    assert text(template.one("SNS::Topic")["KmsMasterKeyId"]) == f"<{key_name}.Arn>"
+    assert text(template.one("SNS::Topic", "Monitoring")["KmsMasterKeyId"]) == f"<{key_name}.Arn>"
     assert (use["Effect"], set(use["Action"])) == ("Allow", {"kms:Decrypt", "kms:GenerateDataKey*"})
     assert (publish["Effect"], publish["Action"]) == ("Allow", "sns:Publish")
     assert text(publish["Condition"]["ArnLike"]["aws:SourceArn"]).endswith(":<AWS::AccountId>:alarm:*")

@@ -12,7 +12,7 @@ from tests.support.templates import ROOT, Synthesized, complete_config, complete
 from wicketgate.config import Config
 from wicketgate.config.loading import parse_config
 from wicketgate.errors import OperatorError
-from wicketgate.manifest import Bucket, Key, Secret
+from wicketgate.manifest import Bucket, Key, Secret, Topic
 from wicketgate.settings import variable_name
 from wicketgate_infra.bundling import DEFAULT_CACHE
 from wicketgate_infra.metadata import METADATA_KEY, logical_name, read_metadata
@@ -37,7 +37,7 @@ OPTIONS = {
 ADOPTED = {
     each.name: f"arn:aws:kms:{REGION}:{ACCOUNT}:key/{number:08}" if isinstance(each, Key) else f"old-{number}"
     for number, each in enumerate(RESOURCES)
-    if not isinstance(each, Secret)
+    if not isinstance(each, Secret | Topic)
 }
 # CloudFormation takes a new logical ID for a new, empty resource. Add to this list, but never change an entry.
 STATEFUL = {
@@ -48,7 +48,7 @@ STATEFUL = {
     *("PoolUsersFC4A61B3", "PoolUsersGroupapproversC0315F5A", "PoolUsersLogin2F5ABB13"),
     *("PoolUsersAgents9483627E", "PoolUsersConsole5AD4E604", "ApiHttp17514DA7", "ApiAccessLogs50B185DB"),
     *("FrontLogs3086D4AE", "EntraLogsAF277A2B", "DiscoLogs00EB940A", "VaultLogsA1567278", "CalendarLogs6012FF4D"),
-    *("AuditLogsA35F3E1F", "SealerLogs3FD66664", "ConsoleLogs223D8CCD"),
+    *("AuditLogsA35F3E1F", "SealerLogs3FD66664", "ConsoleLogs223D8CCD", "DigestKey01D849A7"),
 }
 STATEFUL_KINDS = (
     *("DynamoDB::Table", "S3::Bucket", "S3::BucketPolicy", "KMS::Key", "SecretsManager::Secret", "Logs::LogGroup"),
@@ -119,7 +119,7 @@ def test_the_logical_ids_of_stateful_resources_are_pinned_whatever_the_options(o
 
 
 def test_no_option_changes_a_table_bucket_key_or_secret(optioned):
-    for resource in RESOURCES:
+    for resource in (each for each in RESOURCES if not isinstance(each, Topic)):
         plain = json.dumps(complete_template().resource(resource.name))
         assert json.dumps(optioned.resource(resource.name)) == plain.replace("0" * 12, ACCOUNT)
 

@@ -74,9 +74,12 @@ def test_the_auditor_may_do_exactly_what_reading_the_log_takes(stack, wicketgate
     assert {action for action, _ in needed} == {"dynamodb:Query", "s3:GetObject", "s3:ListBucket", "kms:GetPublicKey"}
 
 
-def test_the_operator_may_do_exactly_what_the_commands_take(stack, wicketgate, tmp_path):
+def test_the_operator_may_do_exactly_what_the_commands_take(stack, agent, wicketgate, tmp_path):
+    link = agent.call("vault_prompt_secret_oob", name="asked")["url"]
     with recording(stack) as needed:
         read_the_log(wicketgate, tmp_path)
+        wicketgate("approvals", "list")
+        wicketgate("approvals", "cancel", link)
         for command in (["suspend", "--subject", "bo"], ["suspensions"], ["resume", "--subject", "bo"]):
             wicketgate(*command)
         wicketgate("explain", "--subject", "bo")
@@ -84,6 +87,7 @@ def test_the_operator_may_do_exactly_what_the_commands_take(stack, wicketgate, t
         wicketgate("vault", "put", "sample", input="an-invented-value")
         for command in ("policy", "disable", "enable", "delete", "restore"):
             wicketgate("vault", command, "sample")
+        wicketgate("explain", "--secret", "sample")
         wicketgate("vault", "rotate-key")
         for day in ("20270322", "20270323"):
             event = f"BEGIN:VEVENT\nUID:moved\nDTSTART:{day}T090000Z\nDURATION:PT1H\nEND:VEVENT"
@@ -92,3 +96,12 @@ def test_the_operator_may_do_exactly_what_the_commands_take(stack, wicketgate, t
         wicketgate("calendar", "export", "team")
 
     assert allowed_by("operator_policy") == needed | FIND_THE_STACK | NOT_RECORDED
+
+
+def test_the_operator_reaches_every_familys_requests_and_notes_of_changes_but_cannot_sign_a_decision():
+    template = complete_template()
+    statements = template.resource("operator_policy")["Properties"]["PolicyDocument"]["Statement"]
+    (on_requests,) = (each for each in statements if "dynamodb:Scan" in each["Action"] and "Approvals" in str(each))
+
+    assert "Condition" not in on_requests and "dynamodb:UpdateItem" in on_requests["Action"]
+    assert "approval_key" not in {resource for _, resource in allowed_by("operator_policy")}

@@ -174,9 +174,21 @@ def test_only_the_sealer_can_store_a_seal_and_no_function_can_delete_one(complet
 
 
 def test_only_the_console_can_sign_a_decision_and_only_the_vault_can_open_a_typed_value(complete):
-    assert actions_on(complete, "approval_key") == {"console": {"kms:Sign"}, "vault": {"kms:GetPublicKey"}}
+    verifiers = {function.name: {"kms:GetPublicKey"} for function in FUNCTIONS if function.kind == "family"}
+    assert actions_on(complete, "approval_key") == {"console": {"kms:Sign"}} | verifiers
     assert actions_on(complete, "entry_key") == {"console": {"kms:GetPublicKey"}, "vault": {"kms:Decrypt"}}
     assert "console" not in actions_on(complete, "secrets") | actions_on(complete, "vault_key")
+
+
+def test_only_families_can_tell_approvers_or_make_digests(complete):
+    families = [function.name for function in FUNCTIONS if function.kind == "family"]
+    topic, key = (complete.resource(name)["Properties"] for name in ("request_topic", "digest_key"))
+
+    assert actions_on(complete, "request_topic") == {name: {"sns:Publish"} for name in families}
+    assert actions_on(complete, "digest_key") == {name: {"kms:GenerateMac"} for name in families}
+    # With any other key, each publisher would need rights of its own to it.
+    assert text(topic["KmsMasterKeyId"]).endswith(":alias/aws/sns")
+    assert (key["KeySpec"], key["KeyUsage"]) == ("HMAC_256", "GENERATE_VERIFY_MAC") and not key.get("EnableKeyRotation")
 
 
 def test_the_api_brings_the_consoles_paths_to_the_console(complete):

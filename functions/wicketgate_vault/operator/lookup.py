@@ -11,7 +11,7 @@ from wicketgate_vault.store.names import looks_like_a_reference, spelt_out
 
 
 def find_secret(name: str, config: Config, target: Target | None) -> Lookup:
-    """Grants match the name as it is stored, which only a deployment can give for an ID or another spelling."""
+    """Grants match names, and only a deployment knows the name behind an ID or a handle."""
     vaults = config.part(VaultConfig).vaults
     stored = [(vault, secret) for vault in vaults if target and (secret := VaultAdmin(target, vault).named(name))]
     if stored:
