@@ -87,8 +87,8 @@ def _tools() -> Iterator[str]:
             effect = "Reads" if hints["readOnlyHint"] else "May destroy" if hints["destructiveHint"] else "Changes"
             scopes = " or ".join(f"`{scope}`" for scope in entry["scopes"])
             yield from ("", f"### `{tool['name']}`", "", f"{effect}. Needs {scopes}.", "", tool["description"], "")
-            if tool["inputSchema"].get("properties"):
-                yield from (*_table("Argument", tool["inputSchema"], set()), "")
+            if entry["arguments"].get("properties"):
+                yield from (*_table("Argument", entry["arguments"], set()), "")
             yield "Result: " + ", ".join(f"`{name}`" for name in tool["outputSchema"]["properties"]) + "."
 
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from wicketgate.argument_marks import Blankable
 from wicketgate.audit.hours import normal_time
 from wicketgate.audit.listing import Filters
 from wicketgate.call import Call
@@ -21,8 +22,8 @@ class LogArguments(Arguments):
     actor: Text | None = None
     target: Text | None = None
     outcome: Text | None = Field(None, description="ok, an error code, or unfinished")
-    since: Time | None = Field(None, description="ISO 8601; UTC by default")
-    until: Time | None = Field(None, description="Exclusive")
+    since: Blankable[Time | None] = Field(None, description="ISO 8601; UTC by default")
+    until: Blankable[Time | None] = Field(None, description="Exclusive")
     cursor: Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}")] | None = None
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, StringConstraints, WithJsonSchema, model_validator
 
+from wicketgate.argument_marks import Blankable
 from wicketgate.tools import Arguments
 from wicketgate_calendar.config import Address, ZoneName
 from wicketgate_calendar.free_time import Weekday
@@ -40,7 +41,7 @@ class Window(Arguments):
 
 class Read(Window):
     calendar_id: Text
-    cursor: Text | None = None
+    cursor: Blankable[Text | None] = None
 
 
 class Create(Window):
@@ -67,6 +68,6 @@ class FindFree(Window):
     time_zone: Annotated[
         ZoneName, WithJsonSchema({"type": "string", "description": "IANA name, for the working hours"})
     ]
-    work_start: Clock = "09:00"
-    work_end: Clock = "17:00"
+    work_start: Blankable[Clock] = "09:00"
+    work_end: Blankable[Clock] = "17:00"
     weekdays: Annotated[tuple[Weekday, ...], Field(min_length=1)] = ("mon", "tue", "wed", "thu", "fri")

@@ -12,6 +12,7 @@ from typing_extensions import TypedDict
 from wicketgate import counters
 from wicketgate.approvals.requests import Panel
 from wicketgate.approvals.requests import Row as PanelRow
+from wicketgate.argument_marks import Blankable
 from wicketgate.call import Call
 from wicketgate.errors import ToolError, shorten
 from wicketgate.tools import Arguments, longest_prefix_within
@@ -39,7 +40,7 @@ class DeleteArguments(Arguments):
     """Each kind narrows the type of `filter`."""
 
     filter: Any = None
-    origin_ids: Annotated[list[Name], Field(min_length=1, max_length=500)] | None = None
+    origin_ids: Blankable[Annotated[list[Name], Field(min_length=1, max_length=500)] | None] = None
     dry_run: bool = False
     expected_count: Annotated[int, Field(ge=0)] | None = None
 

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from wicketgate.argument_marks import Blankable
 from wicketgate.call import Call
 from wicketgate.errors import shorten
 from wicketgate.tools import Arguments, longest_prefix_within
@@ -26,8 +27,8 @@ _OF_SECRETS = ("originId", "name", "providerId", "validityTo")
 
 class SummaryArguments(Arguments):
     kinds: Annotated[list[Literal["secrets", "workloads", "ai_agents"]], Field(min_length=1)] | None = None
-    provider_id: Name | None = None
-    provider_type: Name | None = None
+    provider_id: Blankable[Name | None] = None
+    provider_type: Blankable[Name | None] = None
     expiring_within_days: Annotated[int, Field(ge=0, le=3650)] = 30
 
 

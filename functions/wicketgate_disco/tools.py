@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, create_model
 
+from wicketgate.argument_marks import AS_TEXT, Blankable
 from wicketgate.call import Call
 from wicketgate.tools import Arguments, Tool, tool
 from wicketgate_disco import summary
@@ -21,7 +22,7 @@ from wicketgate_disco.kinds import KINDS, Kind
 from wicketgate_disco.pushing import PushArguments, Pushed, check_entities, push
 from wicketgate_disco.querying import Page, QueryArguments, query
 from wicketgate_disco.service import Service
-from wicketgate_disco.values import check_size
+from wicketgate_disco.values import check_size, describe_filter
 
 
 def _narrowed(base: type[Arguments], **fields: Any) -> type[Arguments]:
@@ -32,16 +33,20 @@ def _list_of(item: Any, most: int | None = None) -> Any:
     return Annotated[list[item], Field(min_length=1, max_length=most)]
 
 
+def _optional(value: Any) -> Any:
+    return Blankable[value | None]  # type: ignore[misc]
+
+
 def _tools_of(kind: Kind) -> tuple[Tool[Service], ...]:
-    where = (Annotated[kind.filter, AfterValidator(check_size)] | None, None)
-    fields = (_list_of(Literal[kind.fields]) | None, None)
+    checked: Any = Annotated[kind.filter, AfterValidator(check_size), AS_TEXT]
+    where = (_optional(checked), Field(None, description=describe_filter(kind.filter)))
+    fields = (_optional(_list_of(Literal[kind.fields])), None)
     sort_entry = _narrowed(Arguments, field=(Literal[kind.sortable], ...), order=(Literal["ASC", "DESC"], "ASC"))
     return (
         Tool(
             f"disco_query_{kind.slug}",
             f"Query {kind.noun} in Idira",
-            f"List {kind.noun} in the Idira inventory. A filter's keys must all hold; and, or and not take filters of "
-            "the same shape. Continue from nextOffset.",
+            f"List {kind.noun} in the Idira inventory. Continue from nextOffset.",
             ("disco:read",),
             _narrowed(
                 QueryArguments,

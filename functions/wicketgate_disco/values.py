@@ -3,7 +3,7 @@
 import json
 import re
 from datetime import datetime
-from typing import Annotated, Any, Literal, NotRequired, Required
+from typing import Annotated, Any, Literal, NotRequired, Required, get_args
 
 from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema
 from pydantic_core import from_json
@@ -40,9 +40,7 @@ def _as_json_text(value: object) -> str:
 # Schemas leave out minLength: it would be repeated some hundred times in every agent's context.
 Name = Annotated[str, Field(min_length=1), WithJsonSchema({"type": "string"})]
 DateTime = Annotated[str, AfterValidator(_check_date_time), WithJsonSchema({"type": "string", "format": "date-time"})]
-JsonText = Annotated[
-    str, PlainValidator(_as_json_text), WithJsonSchema({"anyOf": [{"type": "object"}, {"type": "string"}]})
-]
+JsonText = Annotated[str, PlainValidator(_as_json_text), WithJsonSchema({"type": "string", "description": "JSON"})]
 DataSource = Literal[
     "SECRETS_HUB",
     "EXTERNAL_API",
@@ -126,7 +124,7 @@ class _Conditions(TypedDict, total=False):
 
 
 def _operators(filter_name: str) -> Any:
-    # Clients cannot read a recursive schema, so nested levels are listed as plain objects. They are checked in full.
+    # A catalogue cannot hold a recursive schema, so nested levels appear as plain objects. They are checked in full.
     nested: Any = Annotated[filter_name, WithJsonSchema({"type": "object"})]
     several = Annotated[list[nested], Field(min_length=1)]
     fields = {"and": several, "or": several, "not": nested}
@@ -142,6 +140,19 @@ class SecretFilter(_Conditions, _operators("SecretFilter"), total=False):  # typ
 
 
 AnyFilter = dict[str, Any]
+
+
+def describe_filter(shape: Any) -> str:
+    """In place of a schema, since strict clients can fill in neither a recursive one nor only some of its keys."""
+
+    def keys(condition: Any) -> str:
+        return ", ".join(name for name, each in shape.__annotations__.items() if each is condition)
+
+    return (
+        f'Keys, which must all hold: {keys(Equals)}: {{"eq":"x"}}; {keys(Contains)}: {{"contains":"x"}}; '
+        'originUpdatedAt: {"lt" or "gt":"2027-01-02T03:04:05Z"}; '
+        f'dataSourceType: {{"eq":"{"|".join(get_args(DataSource))}"}}; and, or: [filters]; not: a filter'
+    )
 
 
 def members(node: AnyFilter) -> list[AnyFilter]:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -16,7 +16,7 @@ from wicketgate.deadline import Deadline
 from wicketgate.errors import ToolError, shorten
 from wicketgate.settings import Settings
 from wicketgate_front.admission import Admission
-from wicketgate_front.arguments import normalise
+from wicketgate_front.arguments import further_scopes, normalise
 from wicketgate_front.invoker import Invoker
 from wicketgate_front.reporting import report_call
 from wicketgate_front.tokens import Principal
@@ -40,6 +40,8 @@ class RequestContext:
     link_was_declined: bool = False
     missing_scope: str | None = None
     """Set while the request is handled, to turn its response into a 403."""
+    further_scopes: Collection[str] = ()
+    """What else that 403 asks for, so that no second one follows."""
 
 
 class Calls:
@@ -77,8 +79,9 @@ class Calls:
         try:
             if (tool := self._catalogue.get(name)) is None:
                 raise ToolError(UNKNOWN_TOOL, f"Unknown tool: {shorten(name)}")
+            request.further_scopes = further_scopes(arguments, tool["arguments"])
             principal.rights.require(*tool["scopes"])
-            arguments = normalise(arguments, tool["listing"]["inputSchema"])
+            arguments = normalise(arguments, tool["arguments"], read_only=not _changes_something(tool))
         except ToolError:
             # A refused call counts against the limit too, and a suspended caller hears only that it is suspended.
             self._admission.admit(principal, None)

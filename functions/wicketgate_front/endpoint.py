@@ -47,7 +47,7 @@ class McpEndpoint:
             if request.missing_scope is None:
                 await send(message)
             elif message["type"] == "http.response.start":
-                await self._ask_for_scope(request.principal, request.missing_scope)(scope, receive, send)
+                await self._ask_for_scope(request, request.missing_scope)(scope, receive, send)
 
         # A manager can run only once and Lambda has no lifespan, so each request gets its own. It holds no state.
         manager = StreamableHTTPSessionManager(
@@ -72,8 +72,14 @@ class McpEndpoint:
             logger.error("A token could not be checked: %s", error)
             return unavailable(error)
 
-    def _ask_for_scope(self, principal: Principal, missing: str) -> Response:
+    def _ask_for_scope(self, request: RequestContext, missing: str) -> Response:
+        principal = request.principal
+        further = {
+            scope for grant in principal.rights.grants for scope in grant.scopes if scope in request.further_scopes
+        }
         # With what the token already has, because some clients ask for these scopes and no others.
-        scopes = [principal.issuer.requestable(scope) for scope in sorted({missing, *principal.rights.scopes})]
+        scopes = [
+            principal.issuer.requestable(scope) for scope in sorted({missing, *further, *principal.rights.scopes})
+        ]
         challenge = {"WWW-Authenticate": self._discovery.challenge("insufficient_scope", scopes=scopes)}
         return refusal(403, "insufficient_scope", InsufficientScope(missing).message, challenge)

@@ -8,6 +8,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from wicketgate.settings import Settings
 from wicketgate_front.discovery import refusal
 
+_UNKNOWN_ORIGIN = (
+    "The Origin header is not in server.allowed_origins. "
+    "To let this client in, the operator adds its origin to that list in wicketgate.toml and deploys."
+)
+
 
 class HostCheck:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
@@ -21,5 +26,5 @@ class HostCheck:
         if ",".join(headers.getlist("host")).lower() not in self._hosts:
             app = refusal(421, "invalid_host", "The Host header is not this server's, nor in server.allowed_hosts.")
         elif any(origin.lower() not in self._origins for origin in headers.getlist("origin")):
-            app = refusal(403, "invalid_origin", "The Origin header is not in server.allowed_origins.")
+            app = refusal(403, "invalid_origin", _UNKNOWN_ORIGIN)
         await app(scope, receive, send)

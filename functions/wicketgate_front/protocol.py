@@ -28,6 +28,8 @@ _PRIVATE = CacheHint(ttl_ms=300_000, scope="private")
 
 def build_server(settings: Settings, calls: Calls) -> Server[Any]:
     async def list_tools(context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+        if params and params.cursor:
+            raise MCPError(types.INVALID_PARAMS, "This server gave out no such cursor. The list has one page.")
         return types.ListToolsResult(tools=[])
 
     async def fill_tool_list(ctx: Context, call_next: CallNext) -> HandlerResult:

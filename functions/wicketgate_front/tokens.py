@@ -1,6 +1,7 @@
 """From a bearer token to a verified caller and their rights."""
 
 import hashlib
+import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ _LONGEST_NAME = 256
 _REMEMBERED_TOKENS = 1000
 _STANDARD_SCOPE_CLAIMS = ("scope", "scp")
 _ID_TOKEN_CLAIMS = ("nonce", "at_hash", "c_hash")
+_SCHEME_AND_HOST = re.compile(r"^https?://[a-z0-9.:-]+(?=/|$)", re.IGNORECASE | re.ASCII)
 
 Reason = Literal[
     "bad_claim",
@@ -135,9 +137,14 @@ class TokenVerifier:
             # Cognito sets aud only if a person's client sent `resource`. Scopes that carry our URL bind it as well.
             if "aud" not in claims and _scopes(claims, issuer):
                 return
-        accepted = issuer.config.audiences or (self._settings.public_url,)
-        if not any(audience in accepted for audience in _strings(claims.get("aud"))):
+        accepted = set(map(_canonical, issuer.config.audiences or (self._settings.public_url,)))
+        if accepted.isdisjoint(map(_canonical, _strings(claims.get("aud")))):
             raise InvalidToken("wrong_audience", "the token's aud does not name this server")
+
+
+def _canonical(audience: str) -> str:
+    """Letter case means nothing in a URL's scheme and host. It counts in the path, and in any other audience."""
+    return _SCHEME_AND_HOST.sub(lambda start: start[0].lower(), audience)
 
 
 def _read_unverified(token: str) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints, WithJsonSchema
 
+from wicketgate.argument_marks import Blankable, may_need
 from wicketgate.tools import ADDED_LATER, Arguments
 from wicketgate_vault.config import HostRule
 from wicketgate_vault.manifest import TOKEN_PREFIX
@@ -13,6 +14,7 @@ from wicketgate_vault.store.secrets import Description, SecretName, Tag, Tags
 
 ULID = "[0-7][0-9a-hjkmnp-tv-z]{25}"
 LONGEST_LEASE_SECONDS = 900
+_REQUEST_SCOPES = ("secrets:read", "secrets:create", "secrets:update", "secrets:delete", "secrets:reveal")
 # An agent only ever passes on an ID that it was given, so the schemas spare its context the patterns.
 _TEXT = WithJsonSchema({"type": "string"})
 
@@ -36,34 +38,34 @@ class NoArguments(Arguments):
 
 
 class InVault(Arguments):
-    vault_id: VaultId | None = None
+    vault_id: Blankable[VaultId | None] = None
 
 
 class Search(InVault):
     query: Line | None = None
-    tag: Annotated[Tag, _TEXT] | None = None
-    folder_id: FolderId | None = None
+    tag: Blankable[Annotated[Tag, _TEXT] | None] = None
+    folder_id: Blankable[FolderId | None] = None
     offset: Annotated[int, Field(ge=0)] = 0
     limit: Annotated[int, Field(ge=1, le=200)] = 50
 
 
 class OfSecret(Arguments):
     secret_id: SecretId
-    confirmation_token: Token | None = None
+    confirmation_token: Blankable[Token | None] = None
 
 
 class Get(OfSecret):
-    request_raw_plaintext: bool = False
-    break_glass_reason: Reason | None = None
+    request_raw_plaintext: Annotated[Blankable[bool], may_need("secrets:reveal")] = False
+    break_glass_reason: Blankable[Reason | None] = None
 
 
 class Delete(OfSecret):
-    reason: Reason | None = None
+    reason: Blankable[Reason | None] = None
 
 
 class Lease(Arguments):
     secret_id: SecretId
-    ttl_seconds: Annotated[int, Field(ge=1, le=LONGEST_LEASE_SECONDS)] = 60
+    ttl_seconds: Blankable[Annotated[int, Field(ge=1, le=LONGEST_LEASE_SECONDS)]] = 60
 
 
 class Revoke(Arguments):
@@ -71,29 +73,33 @@ class Revoke(Arguments):
 
 
 class Confirm(Arguments):
-    confirmation_token: Token
+    # What the request was for is known only once it has been read.
+    confirmation_token: Annotated[Token, may_need(*_REQUEST_SCOPES)]
     approved: bool = True
 
 
 class NewItem(InVault):
-    name: SecretName | None = Field(None, description="For a new secret")
+    name: Blankable[SecretName | None] = Field(None, description="For a new secret")
     description: Description = ""
-    tags: Tags = ()
-    folder_id: FolderId | None = None
-    secret_id: SecretId | None = Field(None, description="To replace only that secret's value")
+    tags: Blankable[Tags] = ()
+    folder_id: Blankable[FolderId | None] = None
+    secret_id: Annotated[Blankable[SecretId | None], may_need("secrets:update")] = Field(
+        None, description="To replace only that secret's value"
+    )
+    # Not blankable: left out, it keeps every host of the secret that is replaced.
     hosts: Annotated[tuple[HostRule, ...], Field(max_length=32)] | None = Field(
         None, description="Where it may be sent"
     )
-    confirmation_token: Token | None = None
+    confirmation_token: Blankable[Token | None] = None
 
 
 class Generate(NewItem):
-    byte_length: Annotated[int, Field(ge=16, le=256)] = 32
-    encoding: Literal["hex", "base64url"] = "base64url"
+    byte_length: Blankable[Annotated[int, Field(ge=16, le=256)]] = 32
+    encoding: Blankable[Literal["hex", "base64url"]] = "base64url"
 
 
 class Prompt(NewItem):
-    prompt_message: Reason | None = None
+    prompt_message: Blankable[Reason | None] = None
 
 
 class BasicAuth(Arguments):
@@ -103,18 +109,23 @@ class BasicAuth(Arguments):
 
 class Proxy(Arguments):
     url: Line
-    credential: Annotated[Line | None, ADDED_LATER] = Field(None, description="A secret's name, ID or handle")
-    method: Method = "GET"
-    headers: Lines = Field(default_factory=dict)
-    basic_auth: BasicAuth | None = None
-    body: str | dict[str, Any] | list[Any] | None = Field(None, description="Text, or an object to send as JSON")
-    select: Annotated[tuple[Line, ...], Field(max_length=32), ADDED_LATER] = Field(
+    credential: Annotated[Blankable[Line | None], ADDED_LATER] = Field(
+        None, description="A secret's name, ID or handle"
+    )
+    method: Blankable[Method] = "GET"
+    headers: Blankable[Lines] = Field(default_factory=dict)
+    basic_auth: Blankable[BasicAuth | None] = None
+    # An object is sent as JSON. Strict clients cannot give one, so the schema offers what all can.
+    body: Annotated[str | dict[str, Any] | list[Any], _TEXT] | None = Field(
+        None, description="Text. For JSON, set content-type in headers"
+    )
+    select: Annotated[Blankable[Annotated[tuple[Line, ...], Field(max_length=32)]], ADDED_LATER] = Field(
         (), description="Dotted paths to keep of a JSON reply, such as items.owner.login"
     )
-    max_bytes: Annotated[int, Field(ge=1, le=MOST_SHOWN_BYTES), ADDED_LATER] = 30_000
+    max_bytes: Annotated[Blankable[Annotated[int, Field(ge=1, le=MOST_SHOWN_BYTES)]], ADDED_LATER] = 30_000
 
 
 class Run(Arguments):
     command: Line
-    args: Annotated[tuple[str, ...], Field(max_length=64)] = ()
-    env: Lines = Field(default_factory=dict)
+    args: Blankable[Annotated[tuple[str, ...], Field(max_length=64)]] = ()
+    env: Blankable[Lines] = Field(default_factory=dict)

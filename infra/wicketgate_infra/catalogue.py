@@ -6,7 +6,7 @@ from typing import Any
 
 from wicketgate.manifest import Function
 from wicketgate.tools import Tool
-from wicketgate_infra.portable import portable
+from wicketgate_infra.portable import accepted, portable
 
 
 def build_catalogue(functions: Iterable[Function]) -> list[dict[str, Any]]:
@@ -26,6 +26,7 @@ def _entry(family: str, tool: Tool[Any], siblings: Iterable[Tool[Any]]) -> dict[
         "family": family,
         "scopes": list(tool.scopes),
         "names": [each.name for each in siblings if (each.alias_of or each.name) == (tool.alias_of or tool.name)],
+        "arguments": accepted(tool.arguments.model_json_schema()),
         "listing": {
             "name": tool.name,
             "title": tool.title,

@@ -47,7 +47,7 @@ def _unmatched(rule: Rule, catalogue: Sequence[Entry]) -> Iterator[str]:
 def _unusable_conditions(rule: Rule, tools: Sequence[Entry]) -> Iterator[str]:
     for name, values in rule.unless.items():
         for entry in tools:
-            tool, schema = entry["listing"]["name"], entry["listing"]["inputSchema"]
+            tool, schema = entry["listing"]["name"], entry["arguments"]
             places = list(_schemas_at(schema, name.split("."))) if name != "idempotencyKey" else []
             if not places:
                 yield f"unless.{name} is no argument of {tool}{suggest(name, schema.get('properties', ()))}"

@@ -14,9 +14,7 @@ from wicketgate_disco.operator.schema import our_schema
 from wicketgate_infra.catalogue import build_catalogue
 
 SCHEMA = our_schema()
-INPUTS = {
-    entry["listing"]["name"]: entry["listing"]["inputSchema"]["properties"] for entry in build_catalogue(FUNCTIONS)
-}
+INPUTS = {entry["listing"]["name"]: entry["arguments"]["properties"] for entry in build_catalogue(FUNCTIONS)}
 each_kind = pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.slug)
 
 
@@ -35,9 +33,8 @@ def assert_same(theirs, ours, inside=()):
         for name, field in theirs.fields.items():
             assert_same(field.type, ours["properties"][name], (*inside, theirs.name))
     else:
-        assert theirs.name == {"date-time": "AWSDateTime"}.get(
-            ours.get("format"), "String" if "type" in ours else "AWSJSON"
-        )
+        other = "AWSJSON" if ours.get("description") == "JSON" else "String"
+        assert theirs.name == {"date-time": "AWSDateTime"}.get(ours.get("format"), other)
 
 
 def test_every_root_field_has_a_tool_and_every_tool_a_root_field():

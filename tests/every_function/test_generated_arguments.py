@@ -18,7 +18,7 @@ from wicketgate_entra.operator import invented_data
 from wicketgate_infra.catalogue import build_catalogue
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "10"))
-TOOLS = {entry["listing"]["name"]: entry["listing"] for entry in build_catalogue(FAMILIES)}
+TOOLS = {entry["listing"]["name"]: entry for entry in build_catalogue(FAMILIES)}
 CRASHES = {*(code for code, kind in default_config().error_kinds.items() if kind == "fault"), "OUTCOME_UNKNOWN"}
 
 
@@ -52,7 +52,7 @@ def known_values(stack, agent, handle, tool):
         "scope": ["User.Read"],
         "resource": ["graph"],
         "query": ["example"],
-        "additionalData": [{"a": [1]}, "[]"],
+        "additionalData": ['{"a": [1]}', "[]"],
         "originIds": [["a", "b"]],
         "secretId": [secret_id],
         "hosts": [["api.example.com"]],
@@ -86,8 +86,8 @@ def known_values(stack, agent, handle, tool):
 
 @pytest.mark.parametrize("tool", TOOLS)
 def test_no_arguments_crash_a_tool_and_every_success_fits_its_schema(stack, handle, tool):
-    chance, listing = random.Random(tool), TOOLS[tool]
-    takes, gives = (jsonschema.Draft202012Validator(listing[side]) for side in ("inputSchema", "outputSchema"))
+    chance, schema = random.Random(tool), TOOLS[tool]["arguments"]
+    takes, gives = map(jsonschema.Draft202012Validator, (schema, TOOLS[tool]["listing"]["outputSchema"]))
     successes, refusals = [], []
     with Agent(stack.url, stack.signer.token(tool)) as agent:
         known = known_values(stack, agent, handle, tool)
@@ -105,7 +105,7 @@ def test_no_arguments_crash_a_tool_and_every_success_fits_its_schema(stack, hand
             assert "an-invented-value" not in text
 
         for rounds in range(1, 20 * ROUNDS):
-            takes.validate(arguments := valid(listing["inputSchema"], chance, known))
+            takes.validate(arguments := valid(schema, chance, known))
             attempt(arguments)
             # From what has worked, so that the one mistake is all that stands in the way.
             attempt(nearly(chance.choice(successes or [arguments]), chance))

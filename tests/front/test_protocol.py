@@ -122,7 +122,7 @@ def nested(depth):
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
-        ({"count": "3"}, "count: Input should be a valid integer"),
+        ({"count": "three"}, "count: Input should be a valid integer"),
         ({"count": 2.5}, "count: Input should be a valid integer"),
         ({"count": True}, "count: Input should be a valid integer"),
         ({"txet": "a"}, "txet: is not known (did you mean text?)"),

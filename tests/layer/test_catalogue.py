@@ -20,8 +20,8 @@ def test_every_tool_has_known_scopes_and_schemas_that_all_clients_accept(entry):
         jsonschema.Draft202012Validator.check_schema(schema)
         assert schema["type"] == "object"
         assert not re.search(r'"\$(ref|defs|schema)"|x-mcp-header', json.dumps(schema))
-    assert listing["inputSchema"]["additionalProperties"] is False
-    assert '"null"' not in json.dumps(listing["inputSchema"])
+    assert entry["arguments"]["additionalProperties"] is False
+    assert not re.search(r'"(null|additionalProperties|anyOf|x-[a-z-]+)"', json.dumps(listing["inputSchema"]))
 
 
 def test_a_recursive_schema_is_refused():
