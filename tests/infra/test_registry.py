@@ -8,7 +8,7 @@ import pytest
 from tests.support.everything import FUNCTIONS
 from tests.support.templates import complete_config, complete_template, logical_id, new_app, text
 from wicketgate.config import Config
-from wicketgate.door import CONSOLE, FRONT
+from wicketgate.door import CONSOLE, CONSOLE_POOL, FRONT
 from wicketgate.manifest import Bucket, Key, Secret, Table
 from wicketgate.settings import CONSOLE_CLIENT, LAYER_VERSION, POOL_CLIENT, POOL_ISSUER, PUBLIC_URL, variable_name
 
@@ -56,6 +56,8 @@ def test_a_role_allows_what_the_registry_lists_and_its_own_log_and_nothing_else(
         for access in entry.access
         for action in access.actions
     }
+    if entry.name == CONSOLE.name:
+        listed.add(("cognito-idp:AdminGetUser", complete.arn("pool_id")))
     logging = {(action, f"<{log}.Arn>") for action in ("logs:CreateLogStream", "logs:PutLogEvents")}
 
     assert complete.permissions(entry.name) == listed | logging
@@ -72,6 +74,8 @@ def test_a_function_is_told_only_of_what_it_may_use(complete, entry):
     told = {name: text(value) for name, value in variables.items()}
     if any(access.unprefixed_keys for access in entry.access):
         assert told.pop(variable_name(LAYER_VERSION)) == f"<{complete.name('Lambda::LayerVersion')}>"
+    if entry.name == CONSOLE.name:
+        assert told.pop(variable_name(CONSOLE_POOL)) == complete.output("pool_id")
     assert told == {variable_name(name): complete.output(name) for name in names}
 
 
