@@ -1,7 +1,15 @@
 """Requests as the vault would store them, with any content."""
 
+import dataclasses
+import secrets
+from contextlib import contextmanager
+
+from wicketgate.approvals.requests import Description, Panel, Row
 from wicketgate.approvals.store import Approvals, new_token
+from wicketgate.clients import BULK
+from wicketgate.door import CONSOLE_POOL
 from wicketgate.suspensions import Suspensions
+from wicketgate_console.app import build
 from wicketgate_vault.policy import Policy
 from wicketgate_vault.requests import Draft, Existing, VaultRequest, describe
 
@@ -47,3 +55,42 @@ def case_of(stack, link):
 
 def decision_of(stack, link):
     return approvals_of(stack).decision_on(case_of(stack, link))
+
+
+def ask_by_rule(stack, arguments=(), preview=(), **fields):
+    """With the shape of description that a rule's request has."""
+    panels = [Panel(heading="What it matches", rows=tuple(preview))] if preview else []
+    described = Description(
+        title="An agent asks to: Tidy up",
+        effect="If you approve, the agent can make this call once.",
+        button="Approve",
+        is_destructive=False,
+        facts=(Row(label="Tool", texts=("tidy_up",), is_code=True),),
+        panels=(*panels, Panel(heading="Arguments", rows=tuple(arguments), is_agents_words=True)),
+    )
+    usual = {"description": described, "use_seconds": 900, "expires": stack.clients.clock() + 3600}
+    return ask(stack, **usual | fields)
+
+
+def new_name():
+    return secrets.token_hex(4)
+
+
+def new_approver(stack):
+    stack.issuer.approvers.add(name := new_name())
+    return name
+
+
+@contextmanager
+def pool_with(stack, addresses):
+    """Meanwhile the console looks up these users. It sends as the operator, so its right is tested in the template."""
+    cognito, usual = stack.clients.aws("cognito-idp", BULK), stack.sites["console"]
+    pool = cognito.create_user_pool(PoolName="people")["UserPool"]["Id"]
+    for user, address in addresses.items():
+        cognito.admin_create_user(UserPoolId=pool, Username=user, UserAttributes=[{"Name": "email", "Value": address}])
+    settings = dataclasses.replace(stack.settings, resources={**stack.resources, CONSOLE_POOL: pool})
+    stack.sites["console"] = build(settings, stack.clients)
+    try:
+        yield
+    finally:
+        stack.sites["console"] = usual

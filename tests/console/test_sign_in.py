@@ -1,6 +1,5 @@
 """Who a sign-in lets in, and what it leaves behind."""
 
-import secrets
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
@@ -8,7 +7,7 @@ import requests
 
 from harness.approver import Visit
 from harness.operator import fail_table
-from tests.console.asking import SECRET, ask, case_of, inbox_of, suspensions_of
+from tests.console.asking import SECRET, ask, case_of, inbox_of, new_approver, suspensions_of
 from wicketgate.suspensions import subject_key
 from wicketgate_cli.local.signer import CONSOLE_CLIENT_ID
 from wicketgate_console.cookies import MOST_FLOWS
@@ -16,9 +15,7 @@ from wicketgate_console.cookies import MOST_FLOWS
 
 @pytest.fixture
 def approver(stack):
-    name = secrets.token_hex(4)
-    stack.issuer.approvers.add(name)
-    return name
+    return new_approver(stack)
 
 
 def has_session(stack, browser):
