@@ -82,6 +82,8 @@ def _tools() -> Iterator[str]:
     yield from (NOTICE, "", "# Tools", "", "`schema/catalogue.json` has the whole input and output schemas.")
     for family in own_manifests():
         yield from ("", f"## {family.name}", "", f"{family.purpose}.")
+        if family.tools_from:
+            yield from ("", "Its tools follow from the config.")
         for entry in build_catalogue([family]):
             tool, hints = entry["listing"], entry["listing"]["annotations"]
             effect = "Reads" if hints["readOnlyHint"] else "May destroy" if hints["destructiveHint"] else "Changes"

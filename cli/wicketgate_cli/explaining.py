@@ -56,7 +56,7 @@ def explain_caller(config: Config, who: Explained) -> Iterator[str]:
             yield f"  grants[{number}] does not: it is for {_whom(grant)}"
 
     by_verdict: dict[str, list[str]] = defaultdict(list)
-    for family in config.manifests:
+    for family in map(config.configured, config.manifests):
         for entry in build_catalogue([family]):
             verdict = _verdict(who, entry) if config.enables(family) else f"Refused: {_not_deployed(family)}"
             by_verdict[verdict].append(entry["listing"]["name"])
@@ -68,7 +68,8 @@ def explain_caller(config: Config, who: Explained) -> Iterator[str]:
 
 
 def explain_tool(config: Config, name: str) -> Iterator[str]:
-    known = {entry["listing"]["name"]: (each, entry) for each in config.manifests for entry in build_catalogue([each])}
+    families = map(config.configured, config.manifests)
+    known = {entry["listing"]["name"]: (each, entry) for each in families for entry in build_catalogue([each])}
     if name not in known:
         message = f"There is no tool {shorten(name)}{suggest(name, known)}."
         raise OperatorError(" ".join([message, *map(_left_out, config.opaque_families)]))

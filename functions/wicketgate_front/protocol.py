@@ -58,6 +58,8 @@ def build_server(settings: Settings, calls: Calls) -> Server[Any]:
             text = f"{failure['code']}: {failure['message']}"
             return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
         text = reply["result"]
+        if reply.get("is_mcp_result"):
+            return types.CallToolResult.model_validate_json(text)
         return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=from_json(text))
 
     server = Server(

@@ -19,9 +19,10 @@ import uv
 
 from wicketgate import door
 from wicketgate.config import Config
+from wicketgate.config.base import LocalFile
 from wicketgate.errors import OperatorError
 from wicketgate.families import REQUIREMENTS_FILE
-from wicketgate.manifest import Function, Sandbox
+from wicketgate.manifest import Function, Manifest, Sandbox
 from wicketgate.settings import DEPLOYMENT_FILE, deployment_document
 from wicketgate_infra import aws_models
 from wicketgate_infra.catalogue import build_catalogue
@@ -73,6 +74,11 @@ class Bundler:
             return self._sandboxed(function, function.sandbox, config)
         catalogue = build_catalogue(config.functions) if function.kind == "front" else []
         files = _package_files(function.package) | {DEPLOYMENT_FILE: deployment_document(config, catalogue).encode()}
+        if isinstance(function, Manifest) and function.bundled_file_from:
+            local: LocalFile = config.setting(function.bundled_file_from)
+            if local.path is None or (content := local.read()) is None:
+                raise OperatorError(f"{local.path or function.bundled_file_from} is missing, or has changed just now.")
+            files[local.path.name] = content
         if function.package in config.families:
             return self._added(function, files)
         return self._cached(function.name, files, lambda folder: self._write_code(files, folder, "/var/task"))

@@ -28,6 +28,7 @@ from wicketgate_infra.storage import Reachable, create_resource
 
 # What emulators report as their account. AWS has no such account, so a template bound to it cannot be deployed there.
 EMULATOR_ACCOUNT = "000000000000"
+_MOST_SCOPES_OF_A_CLIENT = 50
 
 
 class Wicketgate(Construct):
@@ -129,6 +130,12 @@ def _check_placement(gateway: Wicketgate, config: Config) -> None:
     """Refuses what would deploy and then not do what it says."""
     if METADATA_KEY in (Stack.of(gateway).template_options.metadata or {}):
         raise OperatorError("A stack can hold one Wicketgate, since operator commands find it by the stack's name.")
+    # With `openid`, which the pool's client also has.
+    if config.cognito.enabled and (scopes := len(config.scopes) + 1) > _MOST_SCOPES_OF_A_CLIENT:
+        raise OperatorError(
+            f"A Cognito client allows {_MOST_SCOPES_OF_A_CLIENT} scopes, and this config needs {scopes}. "
+            "Turn off what you do not use, or use an issuer of your own with `[cognito] enabled = false`."
+        )
     if config.network.private_networks and not config.deployment.vpc:
         raise OperatorError("network.private_networks needs [deployment.vpc]: outside a VPC, Lambda reaches none.")
     if config.audit.object_lock_days and "audit_seals" in config.deployment.adopt:

@@ -178,6 +178,8 @@ class Reply(TypedDict, total=False):
 
     result: str
     """Compact JSON, which becomes the text block as it is."""
+    is_mcp_result: bool
+    """`result` holds MCP's `content` and any `structuredContent` instead."""
     error: Failure
     targets: list[str]
     notes: Notes

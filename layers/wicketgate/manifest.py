@@ -3,7 +3,8 @@
 `enabled_by` is the dotted path of the setting in wicketgate.toml that turns an entry on. Without one it is always on.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+import importlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from wicketgate.config import Config
     from wicketgate.config.base import Section
     from wicketgate.config.grants import GrantPart
+    from wicketgate.tools import Tool
 
 
 @dataclass(frozen=True)
@@ -193,5 +195,16 @@ class Manifest(Function):
     """What its operator commands need."""
     alarms: "Callable[[Config], Iterable[Alarm]]" = lambda config: ()
     probe: Probe | None = None
+    scopes_from: Callable[[Mapping[str, Any]], Iterable[str]] = lambda document: ()
+    """Further scopes that the config declares. It is given the document as written, which may be wrong in any way."""
+    tools_from: "Callable[[Config], Sequence[Tool[Any]]] | None" = None
+    """Further tools that the config declares."""
+    bundled_file_from: str | None = None
+    """The dotted path of a `LocalFile` setting. The file is deployed beside the family's package."""
+    configured_tools: "Callable[[], Sequence[Tool[Any]]]" = tuple
+    """Set by `Config.configured`."""
     codes: tuple[Code, ...] = ()
     """Its own error codes. One that is declared nowhere counts as a fault."""
+
+    def tools(self) -> "list[Tool[Any]]":
+        return [*importlib.import_module(f"{self.package}.tools").TOOLS, *self.configured_tools()]

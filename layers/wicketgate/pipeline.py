@@ -57,9 +57,9 @@ class Family(Generic[ServiceT]):
         tool = self._tools[call.tool]
         _require_time(call)
         call.rights.require(*tool.scopes)
-        arguments = tool.parse(call.arguments)
+        arguments = tool.parse(call)
         resource = tool.authorise(self.service, call, arguments) if tool.authorise else None
-        asking = _rules_that_ask(call, arguments)
+        asking = _rules_that_ask(call, tool.as_json(arguments)) if call.rules else {}
         run = partial(self._run, tool, call, arguments, resource, asking)
         if self._keys is None or tool.read_only or call.arguments.get(KEY_ARGUMENT) is None:
             return run()
@@ -77,19 +77,16 @@ class Family(Generic[ServiceT]):
             if self.gate is None:
                 raise ToolError("UNAVAILABLE", "A rule has changed, and its deploy has not finished. Try again.")
             preview = partial(self._apply, tool.preview, call, arguments, resource) if tool.preview else lambda: None
-            call = self.gate.pass_through(call, tool, _as_json(arguments), asking, preview)
-        return {"result": tool.render(self._apply(tool.run, call, arguments, resource))}
+            call = self.gate.pass_through(call, tool, tool.as_json(arguments), asking, preview)
+        return tool.render(self._apply(tool.run, call, arguments, resource))
 
     def _apply(self, step: Callable[..., Any], call: Call, arguments: Arguments, resource: object) -> Any:
         takes_the_resource = len(inspect.signature(step).parameters) == 4
         return step(self.service, call, arguments, *([resource] if takes_the_resource else []))
 
 
-def _rules_that_ask(call: Call, arguments: Arguments) -> dict[int, Rule]:
+def _rules_that_ask(call: Call, parsed: dict[str, Any]) -> dict[int, Rule]:
     """Raises if one denies the call."""
-    if not call.rules:
-        return {}
-    parsed = _as_json(arguments)
     applying = {number: rule for number, rule in call.rules.items() if rule.applies_to(parsed)}
     if denying := [number for number, rule in applying.items() if rule.action == "deny"]:
         call.notes["rules"] = denying
@@ -102,10 +99,6 @@ def _rules_that_ask(call: Call, arguments: Arguments) -> dict[int, Rule]:
     if applying:
         call.notes["rules"] = list(applying)
     return applying
-
-
-def _as_json(arguments: Arguments) -> dict[str, Any]:
-    return arguments.model_dump(mode="json", by_alias=True)
 
 
 def _require_time(call: Call) -> None:

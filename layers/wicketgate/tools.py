@@ -5,13 +5,14 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, create_model
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails, to_json
 
-from wicketgate.call import Call
+from wicketgate.call import Call, Reply
 from wicketgate.errors import ToolError, describe_problem, suggest
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ ItemT = TypeVar("ItemT")
 RESULT_BYTES = 100_000
 """The budget for the part of a result that grows, such as a page of rows."""
 KEY_ARGUMENT = "idempotencyKey"
+KEY_DESCRIPTION = "A new UUID for each change; reuse it to retry safely."
+LONGEST_KEY = 128
 _PROBLEMS_SHOWN = 10
 
 
@@ -83,21 +86,32 @@ class Tool(Generic[ServiceT]):
     def result_adapter(self) -> TypeAdapter[Any]:
         return TypeAdapter(self.result)
 
-    def keyed_payload(self, arguments: Arguments) -> dict[str, Any]:
+    def secret_paths(self) -> tuple[str, ...]:
+        return self.secret_arguments
+
+    def input_schema(self) -> dict[str, Any]:
+        return self.arguments.model_json_schema()
+
+    def output_schema(self) -> dict[str, Any] | None:
+        return self.result_adapter.json_schema(mode="serialization")
+
+    def as_json(self, arguments: Any) -> dict[str, Any]:
+        """What `parse` gave, as rules and approvers see it."""
+        return dict(arguments.model_dump(mode="json", by_alias=True))
+
+    def keyed_payload(self, arguments: Any) -> dict[str, Any]:
         """As parsed, so that a retry may spell a time in another zone, or spell out a default."""
         later = ((name, field) for name, field in self.arguments.model_fields.items() if ADDED_LATER in field.metadata)
         unused = {name for name, field in later if getattr(arguments, name) == field.default}
-        return arguments.model_dump(mode="json", exclude=unused)
+        return dict(arguments.model_dump(mode="json", exclude=unused))
 
-    def parse(self, arguments: dict[str, Any]) -> Arguments:
+    def parse(self, call: Call) -> Any:
         try:
             # By way of JSON, because strict mode then takes lists for tuples and text for dates and enums.
-            return self.arguments.model_validate_json(to_json(arguments))
+            return self.arguments.model_validate_json(to_json(call.arguments))
         except ValidationError as error:
             problems = error.errors(include_url=False, include_input=False)
-            listed = "; ".join(map(self._describe, problems[:_PROBLEMS_SHOWN]))
-            more = f"; and {len(problems) - _PROBLEMS_SHOWN} more" if len(problems) > _PROBLEMS_SHOWN else ""
-            raise ToolError("INVALID_ARGUMENT", f"{listed}{more}. Correct the arguments and call again.") from None
+            raise invalid_arguments(map(self._describe, problems), len(problems)) from None
 
     def _describe(self, problem: ErrorDetails) -> str:
         if problem["type"] == "extra_forbidden" and len(problem["loc"]) == 1:
@@ -105,10 +119,16 @@ class Tool(Generic[ServiceT]):
             return describe_problem(problem) + suggest(str(problem["loc"][0]), names)
         return describe_problem(problem)
 
-    def render(self, result: Any) -> str:
+    def render(self, result: Any) -> Reply:
         """Checks a result against the output schema here, where a mismatch is ours to report, and makes its text."""
         adapter = self.result_adapter
-        return adapter.dump_json(adapter.validate_python(result), by_alias=True).decode()
+        return {"result": adapter.dump_json(adapter.validate_python(result), by_alias=True).decode()}
+
+
+def invalid_arguments(problems: Iterable[str], count: int) -> ToolError:
+    listed = "; ".join(islice(problems, _PROBLEMS_SHOWN))
+    more = f"; and {count - _PROBLEMS_SHOWN} more" if count > _PROBLEMS_SHOWN else ""
+    return ToolError("INVALID_ARGUMENT", f"{listed}{more}. Correct the arguments and call again.")
 
 
 def _with_key(arguments: type[Arguments], *, required: bool) -> type[Arguments]:
@@ -116,8 +136,8 @@ def _with_key(arguments: type[Arguments], *, required: bool) -> type[Arguments]:
         ... if required else None,
         alias=KEY_ARGUMENT,
         min_length=1,
-        max_length=128,
-        description="A new UUID for each change; reuse it to retry safely.",
+        max_length=LONGEST_KEY,
+        description=KEY_DESCRIPTION,
         # A tool that dumps its arguments for an upstream must not send the key along.
         exclude=True,
         repr=False,

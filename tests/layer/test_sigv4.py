@@ -20,6 +20,7 @@ FORM = "application/x-www-form-urlencoded"
 
 def send(host, policy, secret, method="GET", target="/", headers=None, body=None):
     with serve_wsgi(host) as url:
+        check_request(policy, method, url + target, headers or {}, body)
         signed = sign(policy, secret, method, url + target, headers or {}, body)
         headers = (headers or {}) | signed.headers
         outbound = Outbound(Network(allow_loopback_http=True))
@@ -113,7 +114,7 @@ def test_an_operation_that_is_not_listed_is_refused_however_it_is_named(policy, 
 )
 def test_a_request_that_could_mean_something_else_is_not_signed(method, target, headers, cause):
     with pytest.raises(ToolError, match=f"POLICY_DENIED: .*{cause}"):
-        sign(LISTED, KEYS, method, f"https://example.com{target}", headers, b"a=1")
+        check_request(LISTED, method, f"https://example.com{target}", headers, b"a=1")
 
 
 @pytest.mark.parametrize("name", ["X-Amz-Target", "x-amz-security-token", "x-amz-content-sha256", "accept"])

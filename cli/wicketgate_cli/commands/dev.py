@@ -97,7 +97,8 @@ def dev_token(
     from wicketgate_cli.local.state import read_state
 
     state = read_state(folder)
-    known = [each for family in state.settings.config.manifests for each in family.scopes]
+    config = state.settings.config
+    known = [each for family in config.manifests for each in config.scopes_of(family)]
     for name in set(scope or ()).difference(known):
         typer.echo(f"{name} is not a Wicketgate scope{suggest(name, known)}, so it allows nothing.", err=True)
     typer.echo(state.signer.token(subject, scope, group))

@@ -48,16 +48,16 @@ def doctor(
     """Check a deployment from outside, as a client would. Each failure names its fix, and makes the exit code 1."""
     from wicketgate_cli.doctor import examine
 
-    settings = None
+    target = None
     if url is None:
-        settings = open_target(folder=folder, stack=stack, profile=profile, region=region).settings
-        url = settings.public_url
+        target = open_target(folder=folder, stack=stack, profile=profile, region=region)
+        url = target.settings.public_url
         if folder and not token:
             from wicketgate_cli.local.state import read_state
 
             token = read_state(folder).signer.token()
     failed = False
-    for finding in examine(url, token, settings):
+    for finding in examine(url, token, target):
         failed |= finding.verdict == "FAIL"
         typer.secho(f"{finding.verdict:<5}", fg=_COLOURS[finding.verdict], nl=False)
         typer.echo(shorten(f"{finding.subject}: {finding.detail}", 600))

@@ -46,7 +46,7 @@ class Gate:
         preview: Callable[[], Panel | None],
     ) -> Call:
         """Uses up an approval and returns the call as the tool is to see it, or else raises."""
-        shown = self._with_digests(arguments, [path.split(".") for path in tool.secret_arguments])
+        shown = self._with_digests(arguments, [path.split(".") for path in tool.secret_paths()])
         found = tuple(dict.fromkeys(call.targets))
         asked = {number: rule.model_dump(mode="json") for number, rule in rules.items()}
         caller = call.caller

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -152,14 +153,25 @@ class Config(Extensible):
 
     @property
     def functions(self) -> list[Function]:
-        for_rules = door.ASK_BY_RULE if self.has_rules_that_ask else ()
-        families = [
-            replace(family, access=tuple(dict.fromkeys((*family.access, *for_rules)))) for family in self.families_on
-        ]
+        families = list(map(self.configured, self.families_on))
         invoking = (Access(family.name, ("lambda:InvokeFunction",)) for family in families)
         front = replace(door.FRONT, access=(*invoking, *door.FRONT.access))
         workers = (worker for family in families for worker in family.workers if self.enables(worker))
         return [front, *families, door.SEALER, *workers, *([door.CONSOLE] if self.has_console else [])]
+
+    def configured(self, family: Manifest) -> Manifest:
+        """With the access, scopes and tools that this config adds."""
+        for_rules = door.ASK_BY_RULE if self.has_rules_that_ask else ()
+        return replace(
+            family,
+            access=tuple(dict.fromkeys((*family.access, *for_rules))),
+            scopes=self.scopes_of(family),
+            configured_tools=partial(family.tools_from, self) if family.tools_from else tuple,
+        )
+
+    def scopes_of(self, family: Manifest) -> tuple[str, ...]:
+        own = self.model_dump(include=set(family.sections.model_fields)) if family.sections else {}
+        return (*family.scopes, *family.scopes_from(own))
 
     @property
     def resources(self) -> list[Resource]:
@@ -171,7 +183,7 @@ class Config(Extensible):
     @property
     def scopes(self) -> list[str]:
         """The scopes of the families that are on."""
-        return [*(scope for family in self.families_on for scope in family.scopes), *self.opaque_scopes]
+        return [*(scope for family in self.families_on for scope in self.scopes_of(family)), *self.opaque_scopes]
 
     @property
     def error_kinds(self) -> dict[str, str]:

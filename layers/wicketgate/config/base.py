@@ -1,5 +1,6 @@
 """Building blocks for the sections of wicketgate.toml."""
 
+import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, TypeVar
@@ -35,7 +36,7 @@ class Extensible(Section):
 
     def part(self, model: type[SectionT], context: object = None) -> SectionT:
         """The settings of one family."""
-        given = self.model_fields_set.intersection(model.model_fields)
+        given = model.model_fields.keys() & {*type(self).model_fields, *(self.model_extra or ())}
         return model.model_validate({name: getattr(self, name) for name in given}, context=context)
 
 
@@ -102,3 +103,20 @@ Url = Annotated[Text, AfterValidator(_check_url)]
 NamePattern = Annotated[Text, AfterValidator(check_name_pattern)]
 LocalFolder = Annotated[Path, AfterValidator(_beside_the_file), PlainSerializer(_only_for_this_machine)]
 """Relative to the config file. A path on the operator's machine has no place in a bundle or in the config's digest."""
+
+
+class LocalFile(Section):
+    """A file beside the config that is too large to travel in it. Its digest makes it part of the config's."""
+
+    path: Annotated[Path, PlainSerializer(_only_for_this_machine)] | None = None
+    digest: str | None = None
+    """None if there was no such file."""
+
+    @classmethod
+    def at(cls, path: Path) -> "LocalFile":
+        return cls(path=path.resolve(), digest=hashlib.sha256(path.read_bytes()).hexdigest() if path.exists() else None)
+
+    def read(self, *elsewhere: Path) -> bytes | None:
+        """What the file held when the config was read, from the first place that still has that."""
+        contents = (path.read_bytes() for path in (self.path, *elsewhere) if path and path.is_file())
+        return next((content for content in contents if hashlib.sha256(content).hexdigest() == self.digest), None)

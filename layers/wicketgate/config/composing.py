@@ -33,7 +33,7 @@ def parse_whole(document: Mapping[str, Any], file: Path | None, given: Sequence[
 def parse_deployed(document: Mapping[str, Any], scopes: Sequence[str], trusted: Sequence[Manifest]) -> Config:
     """Loads nothing that the document names. Settings of families that are not `trusted` stay opaque."""
     manifests = (*own_manifests(), *trusted)
-    known = {scope for manifest in manifests for scope in manifest.scopes}
+    known = {scope for manifest in manifests for scope in (*manifest.scopes, *manifest.scopes_from(document))}
     model = _model(manifests, "allow")
     model.opaque_scopes = tuple(scope for scope in scopes if scope not in known)
     return model.model_validate(document)

@@ -19,7 +19,7 @@ from wicketgate.tools import Tool
 FAMILY_NAME = r"(?=.{2,24}$)[a-z][a-z0-9]*(_[a-z0-9]+)*"
 _SHARED_ACCESS = (door.COUNT, door.CLAIM_KEYS)
 """With these a role reaches only its own keys."""
-_ONLY_OURS = ("outside_secrets", "also_invoked_by", "sandbox", "workers")
+_ONLY_OURS = ("outside_secrets", "also_invoked_by", "sandbox", "workers", "tools_from", "bundled_file_from")
 _SERVICES = {Table: "dynamodb", Bucket: "s3", Key: "kms", Secret: "secretsmanager"}
 # The first word of each command, and of each construct, output and alarm that the stack names itself.
 _DOOR_WORDS = (
@@ -132,6 +132,8 @@ def _resources(added: Manifest, others: Sequence[Manifest]) -> Iterator[str]:
 
 
 def _access(added: Manifest) -> Iterator[str]:
+    if added.scopes_from is not Manifest.scopes_from or added.configured_tools is not tuple:
+        yield "only Wicketgate's own families may take scopes or tools from the config"
     if added.kind != "family":
         yield f"its kind must be family, not {added.kind}"
     yield from (f"only Wicketgate's own families may use {name}" for name in _ONLY_OURS if getattr(added, name))

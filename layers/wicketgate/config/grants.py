@@ -12,8 +12,11 @@ from wicketgate.errors import shorten, suggest
 
 
 def _check_scope(scope: str, info: ValidationInfo) -> str:
-    known = info.context and [each for manifest in info.context["manifests"] for each in manifest.scopes]
-    if known is not None and scope not in known:
+    if info.context is None:
+        return scope
+    manifests, document = info.context["manifests"], info.context["document"]
+    known = [each for manifest in manifests for each in (*manifest.scopes, *manifest.scopes_from(document))]
+    if scope not in known:
         raise ValueError(f"{shorten(scope)!r} is not a scope{suggest(scope, known)}")
     return scope
 

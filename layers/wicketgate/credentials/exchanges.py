@@ -20,6 +20,8 @@ class ClientCredentials(Section):
     client_id: Text
     scopes: tuple[Scope, ...] = ()
     audience: Text | None = None
+    resource: Url | None = None
+    """Names the API that the token is for, as RFC 8707 has it."""
     client_auth: Literal["form", "basic", "private_key"] = "form"
     key_id: Text | None = None
 

@@ -51,6 +51,7 @@ def token_request(exchange: Exchange, secret: str, now: int) -> TokenRequest:
 def _client_credentials(exchange: ClientCredentials, secret: str, now: int) -> TokenRequest:
     client = exchange.client_id
     fields = {"grant_type": "client_credentials", "scope": " ".join(exchange.scopes), "audience": exchange.audience}
+    fields["resource"] = exchange.resource
     if exchange.client_auth == "private_key":
         key = _signing_key(secret)
         if "BEGIN CERTIFICATE" in secret:

@@ -17,7 +17,7 @@ from wicketgate.config.network import Network
 from wicketgate.deadline import Deadline
 from wicketgate.errors import shorten
 from wicketgate.outbound.addresses import is_allowed
-from wicketgate.outbound.messages import Destination, OutboundError, Request, Response
+from wicketgate.outbound.messages import Destination, Listener, OutboundError, Request, Response
 from wicketgate.outbound.transport import SocketTransport
 
 __all__ = ["Outbound", "OutboundError", "Request", "Resolver", "Response", "Transport"]
@@ -57,10 +57,12 @@ class Outbound:
         body: bytes | None = None,
         allow_cut: bool = False,
         keep_alive: bool = False,
+        listener: Listener | None = None,
     ) -> Response:
         """Sends the request at most once. A body past `max_bytes` is an error unless `allow_cut` is set.
 
         `keep_alive` shares the connection with later requests, so it is not for those that an agent composes.
+        A `listener` also gets an uncompressed reply as it arrives.
         """
         if not _TOKEN.fullmatch(method):
             raise OutboundError("refused", "the method is malformed")
@@ -76,6 +78,7 @@ class Outbound:
                 deadline,
                 max_bytes,
                 keep_alive,
+                listener,
             )
             for address in self._checked_addresses(host, secure, deadline)[:_ADDRESSES_TRIED]
         )

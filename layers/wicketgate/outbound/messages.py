@@ -1,9 +1,9 @@
 """The values that pass through the outbound client."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Protocol
 
 from wicketgate.deadline import Deadline
 
@@ -29,6 +29,14 @@ class Destination:
     """The checked IP address, which is the only one that may be connected to."""
 
 
+class Listener(Protocol):
+    """Takes a reply as it arrives, for a stream that may stay open after the part that is wanted."""
+
+    def head(self, status: int, header_lines: Sequence[tuple[str, str]], hang_up: Callable[[], None]) -> None: ...
+
+    def chunk(self, data: bytes) -> None: ...
+
+
 @dataclass(frozen=True, repr=False)
 class Request:
     destination: Destination
@@ -39,6 +47,7 @@ class Request:
     deadline: Deadline
     max_bytes: int
     keep_alive: bool
+    listener: Listener | None = None
 
 
 @dataclass(frozen=True, repr=False)

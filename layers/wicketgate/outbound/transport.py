@@ -104,13 +104,7 @@ class SocketTransport:
 @contextlib.contextmanager
 def _cut_off_at_deadline(connection: HTTPConnection, request: Request) -> Iterator[None]:
     """Socket timeouts restart with every byte, so only this stops a server that answers a byte at a time."""
-    stream = connection.sock
-
-    def cut_off() -> None:
-        with contextlib.suppress(OSError):
-            socket.socket.shutdown(stream, socket.SHUT_RDWR)
-
-    timer = threading.Timer(request.deadline.remaining + 0.01, cut_off)
+    timer = threading.Timer(request.deadline.remaining + 0.01, _hang_up, [connection.sock])
     timer.daemon = True
     timer.start()
     try:
@@ -119,10 +113,16 @@ def _cut_off_at_deadline(connection: HTTPConnection, request: Request) -> Iterat
         timer.cancel()
 
 
+def _hang_up(stream: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        socket.socket.shutdown(stream, socket.SHUT_RDWR)
+
+
 def _exchange(connection: HTTPConnection, request: Request) -> Response:
     connection.timeout = request.deadline.remaining + 1
     headers = {name.title(): value.encode().decode("latin-1") for name, value in request.headers.items()}
     connection.request(request.method, request.target, request.body, headers, preload_content=False)
+    stream = connection.sock
     with contextlib.closing(connection.getresponse()) as reply:
         encoding = reply.headers.get("content-encoding", "").strip().lower() or "identity"
         if (
@@ -130,12 +130,18 @@ def _exchange(connection: HTTPConnection, request: Request) -> Response:
             or reply.headers.get("transfer-encoding", "chunked").lower() != "chunked"
         ):
             raise OutboundError("malformed", "the reply has an encoding that cannot be read", sent=True)
-        body = bytearray()
-        while len(body) <= request.max_bytes and (chunk := reply.read(65_536, decode_content=False)):
+        body, lines = bytearray(), list(reply.headers.itermerged())
+        listener = request.listener if encoding == "identity" else None
+        if listener:
+            # Once the reply has been read, the connection may be serving another request.
+            listener.head(reply.status, lines, lambda: None if reply.closed else _hang_up(stream))
+        read = reply.read1 if listener else reply.read
+        while len(body) <= request.max_bytes and (chunk := read(65_536, decode_content=False)):
             body += chunk
+            if listener:
+                listener.chunk(chunk)
         cut = len(body) > request.max_bytes
         plain = bytes(body) if encoding == "identity" or not body else _decompress(body, request.max_bytes + 1, cut)
-        lines = list(reply.headers.itermerged())
         cut = cut or len(plain) > request.max_bytes
         return Response(reply.status, reply.reason or "", lines, plain[: request.max_bytes], cut)
 
