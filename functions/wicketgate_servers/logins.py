@@ -1,0 +1,60 @@
+"""How a request proves itself to a server. The caller's own token never comes here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlsplit
+
+from wicketgate.credentials import sigv4
+from wicketgate.credentials.minting import Minter
+from wicketgate.deadline import Deadline
+from wicketgate.scrubbing import Scrubber
+from wicketgate_servers.config import UpstreamServer
+
+
+def stored_form(server: UpstreamServer, secret: str) -> dict[str, Any]:
+    """Format 1. It names where the login may go, so that a changed config cannot send it anywhere else."""
+    return {"v": 1, "for": _recipients(server), "secret": secret}
+
+
+def secret_in(logins: Mapping[str, Any], name: str, server: UpstreamServer) -> str | None:
+    stored = logins.get(name)
+    return stored["secret"] if stored and stored["for"] == _recipients(server) else None
+
+
+def _recipients(server: UpstreamServer) -> list[str]:
+    parts = urlsplit(server.url)
+    how = server.oauth.token_url if server.oauth else "sigv4" if server.aws else "header"
+    return [f"{parts.scheme}://{parts.netloc}".lower(), how]
+
+
+@dataclass(repr=False)
+class Login:
+    server: UpstreamServer
+    value: str | None
+    """What goes into the header, or signs."""
+    sensitive: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, name: str, server: UpstreamServer, secret: str | None, minter: Minter, deadline: Deadline) -> "Login":
+        if secret is None:
+            return cls(server, None)
+        if exchange := server.exchange:
+            minted = minter.token(name, exchange, secret, deadline)
+            return cls(server, minted.token, [secret, *minted.sensitive])
+        return cls(server, secret, [secret])
+
+    def added_to(self, method: str, headers: dict[str, str], body: bytes | None) -> tuple[str, dict[str, str]]:
+        """The URL and the headers to send."""
+        server = self.server
+        if self.value is None:
+            return server.url, headers
+        if policy := server.sigv4:
+            signed = sigv4.sign(policy, self.value, method, server.url, headers, body)
+            self.sensitive += signed.sensitive
+            return signed.url, headers | signed.headers
+        template = server.template or ("Bearer {}" if server.header == "authorization" else "{}")
+        return server.url, headers | {server.header: template.replace("{}", self.value)}
+
+    def scrubber(self) -> Scrubber:
+        return Scrubber(("CREDENTIAL", text.encode()) for text in dict.fromkeys(self.sensitive))
