@@ -95,7 +95,7 @@ class Visits:
         person = self._sign_ins.person(flow) if flow else None
         if person is None or not self._can_list(person):
             return self.begin(request, INBOX)
-        inbox = gather(self._approvals.everyones(), person, self._obstacles, request.query_params.get("after", ""), now)
+        inbox = gather(self._approvals.each(), person, self._obstacles, request.query_params.get("after", ""), now)
         return HTMLResponse(inbox_page(with_addresses(inbox, self._addresses), self._viewer(person)))
 
     def show(self, request: Request, token: str, flow_id: str) -> Response:

@@ -68,10 +68,9 @@ class Api(Construct):
 
     def route_to_site(self, name: str, site: lambda_.IFunction) -> None:
         integration = HttpLambdaIntegration(name, site, payload_format_version=http.PayloadFormatVersion.VERSION_2_0)
-        for route in self.http.add_routes(
-            path=f"/{name}/{{proxy+}}", methods=[http.HttpMethod.ANY], integration=integration
-        ):
-            waive(route, "APIG4", "The site sends a browser to sign in, and verifies the ID token itself.")
+        for path in (f"/{name}/{{proxy+}}", f"/{name}"):
+            for route in self.http.add_routes(path=path, methods=[http.HttpMethod.ANY], integration=integration):
+                waive(route, "APIG4", "The site sends a browser to sign in, and verifies the ID token itself.")
 
     def route_to_front(self, front: lambda_.IFunction) -> None:
         integration = HttpLambdaIntegration(

@@ -168,3 +168,14 @@ def test_emoji_and_lines_are_shown_as_they_are(emoji):
 )
 def test_the_same_characters_are_marked_where_they_would_hide_something(words):
     assert "<mark>U+" in tag("code", words)
+
+
+def test_the_inbox_is_reached_with_or_without_its_slash_and_shows_the_local_users_address(stack):
+    routes = {route["RouteKey"] for route in complete_template().all("ApiGatewayV2::Route").values()}
+    page = Visit(inbox_of(stack).removesuffix("/")).page.text
+    assert "ANY /console" in routes and "<h1>Inbox" in page and "dev@example.com" in page
+
+    console = stack.sites.pop("console")
+    from_the_front = requests.get(f"{inbox_of(stack)}?after=1", allow_redirects=False)
+    stack.sites["console"] = console
+    assert from_the_front.headers["location"] == "/console?after=1"

@@ -27,6 +27,7 @@ _SAME_NAME = {
         "KeyId",
         {"Sign", "Verify", "GetPublicKey", "DescribeKey", "Encrypt", "Decrypt", "GenerateDataKey", "GenerateMac"},
     ),
+    "cognito-idp": ("UserPoolId", {"AdminGetUser"}),
     "secretsmanager": ("SecretId", {"GetSecretValue", "PutSecretValue", "DescribeSecret"}),
 }
 # A transaction has no action of its own, whereas a batch has only its own.

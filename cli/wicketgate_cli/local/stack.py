@@ -16,7 +16,7 @@ from wicketgate.clients import BULK, Clients
 from wicketgate.config import Config
 from wicketgate.config.base import THIS_MACHINE
 from wicketgate.config.issuers import POOL
-from wicketgate.door import CONSOLE
+from wicketgate.door import CONSOLE, CONSOLE_POOL
 from wicketgate.families import operator_module, own_manifests
 from wicketgate.manifest import Manifest
 from wicketgate.settings import (
@@ -33,12 +33,13 @@ from wicketgate.settings import (
 )
 from wicketgate_cli.local.aws import MOTO_LOCK, LocalAws
 from wicketgate_cli.local.aws_clients import local_clients
+from wicketgate_cli.local.call_log import log_line
 from wicketgate_cli.local.issuer import ConfidentialClient, StandInIssuer
 from wicketgate_cli.local.kept import Kept, KeptAgent
 from wicketgate_cli.local.moto_data import restore_agent
 from wicketgate_cli.local.resources import open_resources, read_resources
 from wicketgate_cli.local.serving import LOOPBACK, listen, listen_preferably, serve_asgi, serve_wsgi
-from wicketgate_cli.local.signer import CLIENT_ID, CONSOLE_CLIENT_ID, Signer, new_private_key
+from wicketgate_cli.local.signer import CLIENT_ID, CONSOLE_CLIENT_ID, DEFAULT_SUBJECT, Signer, new_private_key
 from wicketgate_infra.catalogue import build_catalogue
 from wicketgate_infra.rule_checks import check_rules
 
@@ -127,6 +128,7 @@ class LocalStack:
             POOL_CLIENT: CLIENT_ID,
             CONSOLE_CLIENT: CONSOLE_CLIENT_ID,
             **(self._register_agents() if self._config.agents else {}),
+            **({CONSOLE_POOL: self._pool_of_people()} if CONSOLE.name in self._functions else {}),
             **open_resources(self.clients, self._config.resources, self._kept),
             **{name: name for name in self._functions},
         }
@@ -140,10 +142,19 @@ class LocalStack:
         front = self._wrap_front(front) if self._wrap_front else front
 
         async def gateway(scope: Scope, receive: Receive, send: Send) -> None:
-            sites = (site for name, site in self.sites.items() if scope["path"].startswith(f"/{name}/"))
+            sites = (site for name, site in self.sites.items() if f"{scope['path']}/".startswith(f"/{name}/"))
             await next(sites, front)(scope, receive, send)
 
         self._running.enter_context(serve_asgi(gateway, listener))
+
+    def _pool_of_people(self) -> str:
+        """Where the console looks up the default user's address, as it would in AWS."""
+        cognito, address = self.clients.aws("cognito-idp", BULK), f"{DEFAULT_SUBJECT}@example.com"
+        pool: str = cognito.create_user_pool(PoolName="people")["UserPool"]["Id"]
+        attributes = [{"Name": "email", "Value": address}]
+        cognito.admin_create_user(UserPoolId=pool, Username=DEFAULT_SUBJECT, UserAttributes=attributes)
+        log_line(resource="pool_id", value=pool)
+        return pool
 
     def _register_agents(self) -> dict[str, str]:
         """The clients are kept in moto's Cognito too, where `agent credentials` looks as it would in AWS."""

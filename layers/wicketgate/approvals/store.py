@@ -109,11 +109,14 @@ class Approvals:
         item = self.table.get(_partition(token), token) if re.fullmatch(TOKEN_PATTERN, token) else None
         return next(_cases([item]), None) if item else None
 
+    def each(self) -> Iterator[Case]:
+        """In no order, with only a page of them in memory at a time."""
+        since = self._clients.clock() - KEPT_SECONDS
+        return (case for case in _cases(self.table.scan()) if case.request.created > since)
+
     def everyones(self) -> list[Case]:
         """Oldest first."""
-        since = self._clients.clock() - KEPT_SECONDS
-        cases = (case for case in _cases(self.table.scan()) if case.request.created > since)
-        return sorted(cases, key=lambda case: case.request.created)
+        return sorted(self.each(), key=lambda case: case.request.created)
 
     def recent(self, prefix: str, requester: str) -> Recent:
         oldest = new_token(prefix, requester, self._clients.clock() - KEPT_SECONDS)
