@@ -20,6 +20,8 @@ LARGEST_REPLY_BYTES = 4 * 1024 * 1024
 # The SDK works on each event of a stream, so a flood of small ones would take longer than its bytes suggest.
 _MOST_STREAM_LINES = 10_000
 _SECONDS_TO_PART = 1
+# "See other", and the time-outs of proxies.
+_MAY_FOLLOW_AN_EFFECT = (303, 408, 499)
 _SET_BY_THE_OUTBOUND_CLIENT = ("host", "content-length", "connection", "user-agent", "cookie")
 
 
@@ -89,7 +91,7 @@ class Link(httpx2.AsyncBaseTransport):
         except OutboundError as error:
             self.call_may_have_run &= error.sent or not is_call
             raise
-        self.call_may_have_run &= not (is_call and 300 <= status < 500)
+        self.call_may_have_run &= not (is_call and 300 <= status < 500 and status not in _MAY_FOLLOW_AN_EFFECT)
         # The bodies of these quote credentials. Other errors may hold an answer in the protocol, which the SDK reads.
         if 300 <= status < 400 or status in (401, 403, 407, 429):
             await reply.aclose()

@@ -36,11 +36,19 @@ class Login:
     sensitive: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, name: str, server: UpstreamServer, secret: str | None, minter: Minter, deadline: Deadline) -> "Login":
+    def of(
+        cls,
+        name: str,
+        server: UpstreamServer,
+        secret: str | None,
+        minter: Minter,
+        deadline: Deadline,
+        revoked: str | None = None,
+    ) -> "Login":
         if secret is None:
             return cls(server, None)
         if exchange := server.exchange:
-            minted = minter.token(name, exchange, secret, deadline)
+            minted = minter.token(name, exchange, secret, deadline, refused=revoked)
             return cls(server, minted.token, [secret, *minted.sensitive])
         return cls(server, secret, [secret])
 

@@ -40,17 +40,20 @@ class Service:
             return self._attempt(tool, call, arguments, secret)
         except _LoginRefused as refusal:
             # Nothing ran, and the operator may have stored another login since this one was read.
-            if (newest := secret_in(self._logins.read(fresh=True), tool.server, server)) == secret:
+            newest = secret_in(self._logins.read(fresh=True), tool.server, server)
+            if newest == secret and not refusal.revoked_token:
                 raise refusal from None
-            return self._attempt(tool, call, arguments, newest)
+            return self._attempt(tool, call, arguments, newest, refusal.revoked_token)
 
-    def _attempt(self, tool: PinnedTool, call: Call, arguments: dict[str, Any], secret: str | None) -> dict[str, Any]:
+    def _attempt(
+        self, tool: PinnedTool, call: Call, arguments: dict[str, Any], secret: str | None, revoked: str | None = None
+    ) -> dict[str, Any]:
         server = self._servers[tool.server]
         sparing = min(_SECONDS_TO_FINISH, call.deadline.remaining / 4)
         deadline = call.deadline.sparing(sparing).within(server.timeout_seconds)
         if secret is None and server.needs_login:
             raise _LoginRefused(tool.server, secret)
-        login = Login.of(tool.server, server, secret, self._minter, deadline)
+        login = Login.of(tool.server, server, secret, self._minter, deadline, revoked)
         before_call: Callable[[], None] = (lambda: None) if tool.read_only else call.about_to_send
         link = Link(self._outbound, login, deadline, before_call)
         try:
@@ -59,8 +62,8 @@ class Service:
             if link.call_was_begun and not link.call_may_have_run and not tool.read_only:
                 call.was_not_sent()
             if isinstance(error, Stopped) and error.status in _LOGIN_REFUSED and not link.call_may_have_run:
-                self._minter.doubt(tool.server)
-                raise _LoginRefused(tool.server, secret) from None
+                token = login.value if server.oauth and error.status == 401 else None
+                raise _LoginRefused(tool.server, secret, token) from None
             raise _failure(tool, link, error, login.scrubber()) from None
         if isinstance(result, types.InputRequiredResult) or (result.is_error and link.refused_a_request):
             raise _needs_input(tool)
@@ -70,7 +73,8 @@ class Service:
 
 
 class _LoginRefused(ToolError):
-    def __init__(self, name: str, secret: str | None) -> None:
+    def __init__(self, name: str, secret: str | None, revoked_token: str | None = None) -> None:
+        self.revoked_token = revoked_token
         command = f"The operator must run `wicketgate servers login {name}`."
         if secret is None:
             super().__init__("NOT_CONFIGURED", f"{name} needs a login, and none is stored for its address. {command}")

@@ -29,14 +29,14 @@ class SigV4Host:
 
     @Request.application
     def __call__(self, request):
-        if not self._is_signed(request):
+        if not self.is_signed(request):
             self.refused.append(echo(request))
             # AWS, too, quotes the request that it expected, session token included.
             return json_reply({"__type": "SignatureDoesNotMatch", "request": echo(request)}, 403)
         self.accepted.append(echo(request))
         return json_reply(echo(request))
 
-    def _is_signed(self, request):
+    def is_signed(self, request):
         headers, body = request.headers, request.get_data()
         form = "AWS4-HMAC-SHA256 Credential=(.+), SignedHeaders=(.+), Signature=(.+)"
         if not (given := re.fullmatch(form, headers.get("Authorization", ""))):
