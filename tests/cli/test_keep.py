@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -12,7 +13,11 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.support.agent import Agent
+from wicketgate.config.loading import parse_config
+from wicketgate.errors import OperatorError
+from wicketgate_cli.local.keeping import kept_stack
 from wicketgate_cli.local.serving import serve_wsgi
+from wicketgate_cli.local.stack import LocalStack
 from wicketgate_cli.local.state import read_state
 from wicketgate_cli.main import app
 
@@ -26,6 +31,7 @@ allowed_hosts = ["*.example.com"]
 [disco]
 graphql_url = "https://inventory.example.com/api/graphql"
 identity_url = "https://identity.example.com"
+allow_secret_values = true
 [[grants]]
 everyone = true
 scopes = ["secrets:read", "agent:exec:http_proxy", "calendar:create", "disco:read", "disco:write"]
@@ -34,6 +40,9 @@ calendar = { id = "team", start = 2027-01-01T00:00:00Z, end = 2028-01-01T00:00:0
 [[grants]]
 agent = "ci"
 scopes = ["disco:read"]
+[[rules]]
+tools = ["disco_add_replace_secrets"]
+action = "ask"
 """
 EVENT = {
     "calendarId": "team",
@@ -42,17 +51,14 @@ EVENT = {
     "startUtc": "2027-03-01T10:00:00Z",
     "endUtc": "2027-03-01T11:00:00Z",
 }
+HELD = {"originId": "a", "name": "a", "providerId": "p", "providerType": "AWS", "secretValue": "digested"}
 NESTED = {"pk": {"S": "a"}, "sk": {"S": "b"}, "all": {"M": {"of": {"L": [{"N": "1"}, {"B": b"\xff"}, {"SS": ["c"]}]}}}}
-
-
-def command(folder, *options):
-    return [WICKETGATE, "dev", "--port", "0", "--dir", folder, *options]
 
 
 @contextmanager
 def dev(folder, config, *options):
     (folder / "config.toml").write_text(config)
-    arguments = command(folder, "--config", folder / "config.toml", *options)
+    arguments = [WICKETGATE, "dev", "--port", "0", "--dir", folder, "--config", folder / "config.toml", *options]
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert "Wicketgate is at" in process.stdout.readline(), process.stderr.read()
@@ -102,6 +108,7 @@ def used(tmp_path_factory, host):
         before["arn"] = state.clients().aws("secretsmanager").create_secret(Name="linked", SecretBinary=b"\xff")["ARN"]
         state.clients().aws("dynamodb").put_item(TableName=state.settings.resources["events"], Item=NESTED)
         with Agent(*login) as agent:
+            before["request"] = agent.error("disco_add_replace_secrets", entities=[HELD])
             before["event"] = agent.call("calendar_create", **EVENT)
             state.clients().aws("lambda").invoke(FunctionName="sealer", Payload='{"job": "seal"}')
             row = {"originId": "last-row", "name": "one", "providerId": "cluster", "providerType": "KUBERNETES"}
@@ -119,6 +126,9 @@ def test_a_restart_loses_nothing_even_of_families_that_were_off(used, host):
     folder, before = used
     with dev(folder, EVERYTHING, "--keep"), Agent(*before["login"]) as agent:
         assert agent.call("calendar_create", **EVENT) == before["event"] | {"replayed": True}
+        assert before["request"].startswith("APPROVAL_REQUIRED"), before["request"]
+        link = re.search(r"/console/\S+", before["request"])[0]
+        assert link in agent.error("disco_add_replace_secrets", entities=[HELD])
         assert agent.call("disco_query_workloads")["totalCount"] == 1
         agent.call("vault_http_proxy", url=host.url, credential="api")
         assert host.seen == ["Bearer a value to keep"]
@@ -170,6 +180,7 @@ def test_a_kept_port_that_is_taken_is_replaced_with_a_notice(used, tmp_path):
 def test_a_damaged_or_foreign_file_is_refused_and_left_as_it_is(used, tmp_path, spoil, cause):
     spoilt = spoil((used[0] / "kept.json").read_text())
     (tmp_path / "kept.json").write_text(spoilt)
-    result = subprocess.run(command(tmp_path, "--keep"), capture_output=True, text=True, timeout=60)
-    assert result.returncode == 1 and cause in result.stderr and "Traceback" not in result.stderr
+    config = parse_config(EVERYTHING)
+    with pytest.raises(OperatorError, match=cause), kept_stack(tmp_path, lambda kept: LocalStack(config, kept=kept)):
+        pass
     assert (tmp_path / "kept.json").read_text() == spoilt

@@ -14,7 +14,7 @@ from moto.secretsmanager.models import FakeSecret, secretsmanager_backends
 from wicketgate_cli.local.aws_clients import REGION
 from wicketgate_cli.local.kept import Item, KeptAgent, KeptKey, KeptSecret
 
-_SYMMETRIC = "SYMMETRIC_DEFAULT"
+_SYMMETRIC = ("SYMMETRIC_DEFAULT", "HMAC_256")
 
 
 def _backend_of(backends: Any, arn: str) -> Any:
@@ -63,7 +63,7 @@ def moto_key(arn: str) -> Any:
 
 def read_key(arn: str) -> KeptKey:
     key = moto_key(arn)
-    if key.key_spec == _SYMMETRIC:
+    if key.key_spec in _SYMMETRIC:
         return KeptKey(arn=arn, spec=key.key_spec, material=key.key_material)
     form = serialization.Encoding.DER, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     return KeptKey(arn=arn, spec=key.key_spec, material=key.private_key.private_key.private_bytes(*form))
@@ -74,7 +74,7 @@ def restore_key(new_arn: str, kept: KeptKey) -> None:
     keys = _backend_of(kms_backends, new_arn).keys
     key = keys.pop(_key_id(new_arn))
     key.arn, key.id = kept.arn, _key_id(kept.arn)
-    if kept.spec == _SYMMETRIC:
+    if kept.spec in _SYMMETRIC:
         key.key_material = kept.material
     else:
         key.private_key.private_key = serialization.load_der_private_key(kept.material, None)
