@@ -10,19 +10,12 @@ from starlette.routing import Route
 from wicketgate.config.issuers import POOL
 from wicketgate.oidc.issuers import IssuerUnavailable, TrustedIssuer
 from wicketgate.settings import Settings
+from wicketgate_front.refusals import unavailable
+from wicketgate_front.registration import REGISTRATION_PATH, register
 
 _RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
 _SERVER_METADATA = "/.well-known/oauth-authorization-server"
 _CACHEABLE = {"Cache-Control": "public, max-age=300"}
-
-
-def refusal(status: int, error: str, description: str, headers: dict[str, str] | None = None, **more: str) -> Response:
-    """The body explains itself, because a gateway may rename WWW-Authenticate."""
-    return JSONResponse({"error": error, "error_description": description, **more}, status, headers)
-
-
-def unavailable(error: IssuerUnavailable) -> Response:
-    return refusal(503, "temporarily_unavailable", str(error), {"Retry-After": "10"})
 
 
 class Discovery:
@@ -45,6 +38,8 @@ class Discovery:
         ]
         if self._pool_path and self._issuers[-1].name == POOL:
             routes.append(Route(_SERVER_METADATA + self._pool_path, partial(self._relay, self._issuers[-1])))
+        if self._issuers[-1].name == POOL and self._settings.config.cognito.own_metadata:
+            routes.append(Route(REGISTRATION_PATH, partial(register, self._settings), methods=["POST"]))
         return routes
 
     def challenge(self, error: str = "", description: str = "", scopes: Iterable[str] = ()) -> str:
@@ -78,9 +73,10 @@ class Discovery:
         except IssuerUnavailable as error:
             return unavailable(error)
         if self._advertised_url(issuer) != issuer.config.url:
-            # Cognito supports all of this without saying so, and clients stop if PKCE is not mentioned.
+            # Registration is ours. Cognito supports the rest without saying so, and clients stop without PKCE.
             document = document | {
                 "issuer": self._advertised_url(issuer),
+                "registration_endpoint": self._settings.origin + REGISTRATION_PATH,
                 "code_challenge_methods_supported": ["S256"],
                 "token_endpoint_auth_methods_supported": ["none", "client_secret_basic", "client_secret_post"],
                 "grant_types_supported": ["authorization_code", "refresh_token", "client_credentials"],

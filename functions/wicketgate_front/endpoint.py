@@ -15,7 +15,8 @@ from wicketgate.errors import InsufficientScope
 from wicketgate.oidc.issuers import IssuerUnavailable
 from wicketgate.telemetry import Metric, measure
 from wicketgate_front.calls import RequestContext
-from wicketgate_front.discovery import Discovery, refusal, unavailable
+from wicketgate_front.discovery import Discovery
+from wicketgate_front.refusals import refusal, unavailable
 from wicketgate_front.tokens import InvalidToken, Principal, TokenVerifier
 
 logger = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from wicketgate.settings import Settings
-from wicketgate_front.discovery import refusal
+from wicketgate_front.refusals import refusal
 
 _UNKNOWN_ORIGIN = (
     "The Origin header is not in server.allowed_origins. "

@@ -8,10 +8,10 @@ from constructs import Construct
 from wicketgate.approvals.requests import ENTRY_SECONDS
 from wicketgate.config import Config
 from wicketgate.errors import OperatorError
+from wicketgate.oidc.redirects import pool_redirects
 from wicketgate.settings import AGENT_CLIENTS, AGENT_POOL, AGENT_TOKEN_URL, join_agent_clients
 from wicketgate_infra.conventions import KEEP, waive
 from wicketgate_infra.metadata import console_uses_pool, pool_groups
-from wicketgate_infra.redirects import POOL_REDIRECTS
 
 _GROUP_NAME_LIMIT = 128
 
@@ -107,7 +107,7 @@ class Pool(Construct):
                 flows=cognito.OAuthFlows(authorization_code_grant=True),
                 # Some clients add `openid` unasked, and one scope that is not allowed fails the sign-in.
                 scopes=[cognito.OAuthScope.OPENID, *scopes],
-                callback_urls=list(dict.fromkeys((*POOL_REDIRECTS, *callback_urls))),
+                callback_urls=pool_redirects(callback_urls),
             ),
             prevent_user_existence_errors=True,
             access_token_validity=Duration.hours(1),

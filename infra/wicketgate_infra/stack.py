@@ -11,6 +11,7 @@ from wicketgate.config import Config
 from wicketgate.config.console import CALLBACK_PATH
 from wicketgate.door import CONSOLE, CONSOLE_POOL, FRONT
 from wicketgate.errors import OperatorError
+from wicketgate.oidc.redirects import CLAUDE_CODE_PORT
 from wicketgate.settings import AGENT_CLIENTS, CONSOLE_CLIENT, POOL_CLIENT, POOL_ISSUER, PUBLIC_URL
 from wicketgate_infra.api import Api
 from wicketgate_infra.bundling import DEFAULT_CACHE
@@ -21,7 +22,6 @@ from wicketgate_infra.monitoring import Monitoring
 from wicketgate_infra.outside_secrets import allow_outside_secrets
 from wicketgate_infra.people import People
 from wicketgate_infra.pool import Pool
-from wicketgate_infra.redirects import CLAUDE_CODE_PORT
 from wicketgate_infra.rule_checks import check_rules
 from wicketgate_infra.schedules import Schedules
 from wicketgate_infra.storage import Reachable, create_resource

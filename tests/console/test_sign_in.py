@@ -19,7 +19,8 @@ def approver(stack):
 
 
 def has_session(stack, browser):
-    asked = {"client_id": CONSOLE_CLIENT_ID, "redirect_uri": stack.url, "code_challenge_method": "S256"}
+    (callback,) = stack.issuer.redirects[CONSOLE_CLIENT_ID]
+    asked = {"client_id": CONSOLE_CLIENT_ID, "redirect_uri": callback, "code_challenge_method": "S256"}
     answer = browser.get(f"{stack.signer.url}/authorize", params=asked | {"code_challenge": "x"}, allow_redirects=False)
     return "code=" in answer.headers.get("location", "")
 

@@ -1,16 +1,16 @@
 import httpx2
 import pytest
 from flask import Flask, request
-from mcp.client.oauth import BrowserAuth
+from mcp.client.oauth import BrowserAuth, ServerSettings
 
 from tests.support import wire
 from tests.support.agent import Agent
 from tests.support.clock import Clock
 from tests.support.probe import PROBE
 from wicketgate.config import Config
-from wicketgate_cli.local.serving import serve_wsgi
+from wicketgate_cli.local.serving import listen, serve_wsgi
 from wicketgate_cli.local.signer import Signer
-from wicketgate_cli.local.stack import LocalStack
+from wicketgate_cli.local.stack import LocalStack, default_document
 
 
 class OwnIssuer:
@@ -69,9 +69,13 @@ def test_the_official_client_signs_in_from_a_bare_401():
                 visited.append(url)
                 url = (await browser.get(url)).headers.get("location")
 
-    with LocalStack(extra_families=[PROBE], wrap_front=without_the_challenge) as stack:
+    with listen(0) as free:
+        redirect = f"http://127.0.0.1:{free.getsockname()[1]}/callback"
+    config = Config.parse(default_document() | {"cognito": {"callback_urls": [redirect]}})
+    with LocalStack(config, extra_families=[PROBE], wrap_front=without_the_challenge) as stack:
         assert "www-authenticate" not in wire.post(stack.url, None).headers
-        with Agent(stack.url, BrowserAuth("test", open_url=browse)) as agent:
+        fixed = {stack.url: ServerSettings(redirect_uri=redirect, allow_fixed_redirect_uri=True)}
+        with Agent(stack.url, BrowserAuth("test", open_url=browse, server_settings=fixed)) as agent:
             assert agent.call("probe_echo")["caller"] == "cognito:dev"
     assert any("code_challenge_method=S256" in url for url in visited)
 

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from wicketgate.errors import shorten
+from wicketgate.oidc.redirects import TERMINAL_REDIRECT
 from wicketgate_cli.doctor.findings import Broken, Finding, Visitor, checked, json_object
 
 _RESOURCE = "/.well-known/oauth-protected-resource"
@@ -46,6 +47,8 @@ def examine(visitor: Visitor) -> Iterator[Finding]:
             continue
         yield checked(f"Issuer {issuer}", partial(_check_issuer, visitor, document))
         yield checked(f"PKCE at {issuer}", partial(_check_pkce, document))
+        if (registration := document.get("registration_endpoint")) == f"{visitor.origin}/register":
+            yield checked("Client registration", partial(_check_registration, visitor, registration))
 
 
 def _check_challenge(visitor: Visitor) -> str:
@@ -138,6 +141,16 @@ def _check_issuer(visitor: Visitor, document: dict[str, Any]) -> str:
     return "Metadata and keys are served." + (
         "" if registers else " Clients need a client ID: see `wicketgate connect`."
     )
+
+
+def _check_registration(visitor: Visitor, url: str) -> str:
+    if "client_id" not in json_object(visitor.request("POST", url, json={"redirect_uris": [TERMINAL_REDIRECT]})):
+        raise Broken(
+            "/register gives no client ID, so a client needs more than the URL.",
+            "Let any proxy pass /register through, without a token.",
+            "warn",
+        )
+    return "A client whose redirect URI the pool knows needs only the URL."
 
 
 def _check_pkce(document: dict[str, Any]) -> str:

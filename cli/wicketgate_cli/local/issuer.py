@@ -38,6 +38,10 @@ class ConfidentialClient(NamedTuple):
     scopes: list[str]
 
 
+def _presented_client() -> str:
+    return (request.authorization.username if request.authorization else request.form.get("client_id")) or ""
+
+
 class StandInIssuer:
     """Client credentials, and the code flow with PKCE, in which `login_hint` picks the subject.
 
@@ -54,6 +58,8 @@ class StandInIssuer:
         self.id_token_claims: dict[str, Any] = {}
         """These replace an ID token's own. None removes a claim."""
         self.confidential_clients: dict[str, ConfidentialClient] = {}
+        self.redirects: dict[str, list[str]] = {}
+        """For each public client, its redirect URIs. They are compared exactly."""
         self._approver_group = approver_group
         self._last_sign_in: _SignIn | None = None
         self._sessions: dict[str, _SignIn] = {}
@@ -63,7 +69,6 @@ class StandInIssuer:
         self.app.config["TRUSTED_HOSTS"] = ["127.0.0.1", "localhost"]
         self.app.get("/.well-known/openid-configuration")(self._metadata)
         self.app.get("/jwks")(self._keys)
-        self.app.post("/register")(self._register)
         self.app.route("/authorize", methods=["GET", "POST"])(self._authorize)
         self.app.post("/token")(self._token)
         self.app.get("/logout")(self._logout)
@@ -75,7 +80,6 @@ class StandInIssuer:
             "issuer": url,
             "authorization_endpoint": f"{url}/authorize",
             "token_endpoint": f"{url}/token",
-            "registration_endpoint": f"{url}/register",
             "jwks_uri": f"{url}/jwks",
             "response_types_supported": ["code"],
             "token_endpoint_auth_methods_supported": ["client_secret_basic", "client_secret_post"],
@@ -84,15 +88,27 @@ class StandInIssuer:
     def _keys(self) -> ResponseReturnValue:
         return self.signer.jwks
 
-    def _register(self) -> ResponseReturnValue:
-        return request.get_json() | {"client_id": CLIENT_ID, "token_endpoint_auth_method": "none"}, 201
+    def _objection(self, asked: dict[str, str]) -> tuple[str, str] | None:
+        """Why the pool would not show its sign-in page."""
+        client, target = asked.get("client_id", ""), asked.get("redirect_uri", "")
+        if client not in self.redirects:
+            return "invalid_request", "The pool has no such client."
+        if target not in self.redirects[client]:
+            return "redirect_mismatch", "redirect_uri is not registered. Add it, exactly, to cognito.callback_urls."
+        ours = [f"{self.signer.resource}/{scope}" for scope in self.signer.scopes] if client == CLIENT_ID else []
+        if not {"openid", *ours}.issuperset(asked.get("scope", "").split()):
+            return "invalid_scope", "The client may ask only for openid and the scopes that the server advertises."
+        # The pool would allow these two. The stand-in asks for no password, so it is stricter.
+        if urlsplit(target).hostname not in LOOPBACK_HOSTS:
+            return "invalid_request", "redirect_uri must be on loopback"
+        if asked.get("code_challenge_method") != "S256" or not asked.get("code_challenge"):
+            return "invalid_request", "PKCE with S256 is required"
+        return None
 
     def _authorize(self) -> ResponseReturnValue:
         asked = request.args.to_dict()
-        if urlsplit(asked.get("redirect_uri", "")).hostname not in LOOPBACK_HOSTS:
-            return {"error": "invalid_request", "error_description": "redirect_uri must be on loopback"}, 400
-        if asked.get("code_challenge_method") != "S256" or not asked.get("code_challenge"):
-            return {"error": "invalid_request", "error_description": "PKCE with S256 is required"}, 400
+        if objection := self._objection(asked):
+            return {"error": objection[0], "error_description": objection[1]}, 400
         subject = asked.get("login_hint", DEFAULT_SUBJECT)
         session = self._sessions.get(request.cookies.get(_SESSION_COOKIE, ""))
         if request.method == "POST":
@@ -136,17 +152,17 @@ class StandInIssuer:
             sign_in is None
             or asked["code_challenge"] != base64.urlsafe_b64encode(digest).decode().rstrip("=")
             or asked["redirect_uri"] != request.form.get("redirect_uri")
+            or asked["client_id"] != _presented_client()
         ):
             return {"error": "invalid_grant"}, 400
         scope = asked.get("scope", "")
-        client = CONSOLE_CLIENT_ID if asked.get("client_id") == CONSOLE_CLIENT_ID else CLIENT_ID
-        token = self.signer.token(sign_in.subject, scope=scope, aud=asked.get("resource"), client_id=client)
+        token = self.signer.token(sign_in.subject, scope=scope, aud=asked.get("resource"), client_id=asked["client_id"])
         reply = {"access_token": token, "token_type": "Bearer", "expires_in": TOKEN_SECONDS}
         return reply | {"id_token": self._id_token(asked, sign_in)} if "openid" in scope.split() else reply
 
     def _client_token(self) -> ResponseReturnValue:
         basic, form = request.authorization, request.form
-        client_id = (basic.username if basic else form.get("client_id")) or ""
+        client_id = _presented_client()
         secret = (basic.password if basic else form.get("client_secret")) or ""
         client = self.confidential_clients.get(client_id)
         if client is None or not secrets.compare_digest(secret.encode(), client.secret.encode()):

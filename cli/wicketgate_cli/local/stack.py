@@ -15,10 +15,12 @@ from wicketgate.assembly import assemble
 from wicketgate.clients import BULK, Clients
 from wicketgate.config import Config
 from wicketgate.config.base import THIS_MACHINE
+from wicketgate.config.console import CALLBACK_PATH
 from wicketgate.config.issuers import POOL
 from wicketgate.door import CONSOLE, CONSOLE_POOL
 from wicketgate.families import operator_module, own_manifests
 from wicketgate.manifest import Manifest
+from wicketgate.oidc.redirects import codex_redirect, pool_redirects
 from wicketgate.settings import (
     AGENT_CLIENTS,
     AGENT_POOL,
@@ -134,6 +136,10 @@ class LocalStack:
         }
         config = self._pointed_at_stand_ins()
         self.settings = Settings.of(config, self.resources, build_catalogue(config.functions))
+        self.issuer.redirects = {
+            CLIENT_ID: pool_redirects(config.cognito.callback_urls),
+            CONSOLE_CLIENT_ID: [self.settings.origin + CALLBACK_PATH],
+        }
 
         for name, function in self._functions.items():
             if function.kind != "front":
@@ -176,7 +182,9 @@ class LocalStack:
     def _pointed_at_stand_ins(self) -> Config:
         document = self._config.document(THIS_MACHINE)
         document.setdefault("network", {})["allow_loopback_http"] = True
-        document.setdefault("cognito", {})["enabled"] = True
+        # Codex's URI follows from the URL, and a config cannot know which port the stack will get.
+        callback_urls = [*self._config.cognito.callback_urls, codex_redirect(self.url)]
+        document.setdefault("cognito", {}).update(enabled=True, callback_urls=callback_urls)
         for family in self._config.families_on:
             if local := operator_module(family.package, "local"):
                 self.stand_ins[family.name] = local.start(self, document, **self._options.get(family.name, {}))

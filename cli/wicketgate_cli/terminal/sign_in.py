@@ -13,9 +13,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from wicketgate.config.base import Url
 from wicketgate.errors import OperatorError, describe_problem, shorten
+from wicketgate.oidc.redirects import TERMINAL_REDIRECT
 from wicketgate.settings import AGENT_TOKEN_URL, POOL_CLIENT, Settings
 from wicketgate_cli.destination import meant_for
-from wicketgate_infra.redirects import TERMINAL_REDIRECT
 
 _TIMEOUT_SECONDS = 15
 

@@ -4,6 +4,7 @@ import pytest
 
 from harness.operator import operator_of
 from wicketgate.config.loading import parse_config
+from wicketgate_cli.local.serving import listen
 from wicketgate_cli.local.stack import LocalStack
 
 CONFIG = """
@@ -19,8 +20,15 @@ grants = [
 
 
 @pytest.fixture(scope="module")
-def stack():
-    with LocalStack(parse_config(CONFIG)) as running:
+def redirect():
+    """On a free port, so that tests can sign in side by side."""
+    with listen(0) as free:
+        return f"http://127.0.0.1:{free.getsockname()[1]}/callback"
+
+
+@pytest.fixture(scope="module")
+def stack(redirect):
+    with LocalStack(parse_config(f'{CONFIG}cognito.callback_urls = ["{redirect}"]')) as running:
         yield running
 
 

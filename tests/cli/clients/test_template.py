@@ -8,7 +8,7 @@ import pytest
 from tests.support.templates import Synthesized, complete_config, new_app, text
 from wicketgate.config import Config
 from wicketgate.config.agents import MOST_AGENTS
-from wicketgate_infra.redirects import TERMINAL_REDIRECT
+from wicketgate.oidc.redirects import TERMINAL_REDIRECT
 
 NAMES = [f"job{number:02}".ljust(40, "x") for number in range(MOST_AGENTS)]
 

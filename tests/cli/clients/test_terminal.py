@@ -18,6 +18,7 @@ from werkzeug import Request, Response
 from harness.operator import audit_records
 from wicketgate.config.loading import parse_config
 from wicketgate.errors import OperatorError
+from wicketgate.oidc.redirects import codex_redirect
 from wicketgate.settings import POOL_CLIENT, PUBLIC_URL, Settings
 from wicketgate_cli import deployed
 from wicketgate_cli.local.serving import serve_wsgi
@@ -25,14 +26,13 @@ from wicketgate_cli.local.signer import CLIENT_ID
 from wicketgate_cli.main import app
 from wicketgate_cli.terminal import sign_in
 from wicketgate_cli.terminal.arguments import typed_pairs
-from wicketgate_infra.redirects import codex_redirect
 
 HOSTILE = "red\x1b[31m\x9b\u202e"
 URL = "https://wicketgate.example.com/mcp"
 
 
 @pytest.fixture(autouse=True)
-def pages_opened(monkeypatch, tmp_path):
+def pages_opened(monkeypatch, tmp_path, redirect):
     """A home of its own, and a browser that follows redirects."""
     for name in [name for name in os.environ if name.startswith("WICKETGATE_")]:
         monkeypatch.delenv(name)
@@ -40,7 +40,7 @@ def pages_opened(monkeypatch, tmp_path):
         monkeypatch.setenv(name, str(tmp_path))
     opened = []
     monkeypatch.setattr(webbrowser, "open", lambda url: (opened.append(url), httpx2.get(url, follow_redirects=True)))
-    monkeypatch.setattr(sign_in, "TERMINAL_REDIRECT", "http://127.0.0.1:0/callback")
+    monkeypatch.setattr(sign_in, "TERMINAL_REDIRECT", redirect)
     return opened
 
 
@@ -181,10 +181,11 @@ def test_a_servers_refusal_cannot_steer_the_terminal(reply):
     assert message.isprintable()
 
 
-@pytest.mark.parametrize("known", [True, False], ids=["stack", "url"])
-def test_a_browser_sign_in_is_kept_privately_until_sign_out(stack, monkeypatch, pages_opened, known):
+@pytest.mark.parametrize("given", ["nothing", "the URL", "the URL and client"])
+def test_a_browser_sign_in_is_kept_privately_until_sign_out(stack, monkeypatch, pages_opened, given):
     as_deployed(monkeypatch, stack.settings)
-    where, client = ([], []) if known else (["--url", stack.url], ["--client-id", CLIENT_ID])
+    where = ["--url", stack.url] if "URL" in given else []
+    client = ["--client-id", CLIENT_ID] if "client" in given else []
     assert f"client_id={CLIENT_ID}" in run("tools", *where, *client).stderr
     json.loads(run("call", "vault_status", *where, *client).stdout)
     assert len(pages_opened) == 1
@@ -217,6 +218,9 @@ def test_each_set_up_parses_and_names_the_url_and_the_pools_client(monkeypatch):
     vscode = {"type": "http", "url": URL, "oauth": {"clientId": "abc"}}
     assert json.loads(printed("vscode")) == {"servers": {"wicketgate": vscode}}
     assert json.loads(printed("cursor")) == {"mcpServers": {"wicketgate": {"url": URL, "auth": {"CLIENT_ID": "abc"}}}}
+    assert printed("chatgpt") == printed("generic") == printed("claude.ai")
+    oauth = {"enabled": True, "clientId": "abc", "redirectUri": "http://localhost:33422/oauth/callback"}
+    assert json.loads(printed("gemini")) == {"mcpServers": {"wicketgate": {"httpUrl": URL, "oauth": oauth}}}
     codex = {"url": URL, "oauth": {"client_id": "abc", "callback_port": 33421}}
     assert tomllib.loads(printed("codex")) == {"mcp_servers": {"wicketgate": codex}}
 
@@ -225,6 +229,19 @@ def test_codex_is_told_its_redirect_uri_until_the_pool_has_it(monkeypatch):
     uri = codex_redirect(URL)
     assert uri in connect(monkeypatch, "codex").stderr
     assert uri not in connect(monkeypatch, "codex", config=f'cognito.callback_urls = ["{uri}"]').stderr
+
+
+@pytest.mark.parametrize(("client", "origin"), [("claude.ai", "https://claude.ai"), ("vscode", "https://vscode.dev")])
+def test_a_web_client_is_told_of_the_origin_setting_until_it_is_listed(monkeypatch, client, origin):
+    assert f'add "{origin}" to allowed_origins' in connect(monkeypatch, client).stderr
+    assert "allowed_origins" not in connect(monkeypatch, client, config=f'server.allowed_origins = ["{origin}"]').stderr
+
+
+@pytest.mark.parametrize("client", ["chatgpt", "generic"])
+def test_a_client_whose_redirect_uri_is_unknown_is_told_where_to_register_it(monkeypatch, client):
+    assert "callback_urls under [cognito]" in connect(monkeypatch, client).stderr
+    own = connect(monkeypatch, client, config='issuers.own.url = "https://id.example.com"').stderr
+    assert "At the issuer own" in own and "callback_urls" not in own
 
 
 def test_with_an_issuer_of_your_own_the_pools_client_is_not_offered(monkeypatch):
@@ -236,5 +253,6 @@ def test_with_an_issuer_of_your_own_the_pools_client_is_not_offered(monkeypatch)
 
 def test_a_local_stack_is_offered_to_local_clients_only(stack, operator):
     assert f"--client-id {CLIENT_ID} --callback-port 33419 wicketgate {stack.url}" in operator("connect", "claude-code")
-    with pytest.raises(OperatorError, match="cannot reach a local stack"):
-        operator("connect", "claude.ai")
+    for hosted in ("claude.ai", "chatgpt"):
+        with pytest.raises(OperatorError, match="cannot reach a local stack"):
+            operator("connect", hosted)

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections.abc import Iterable
 
 CLAUDE_CODE_PORT = 33419
 CODEX_PORT = 33421
@@ -12,9 +13,14 @@ REDIRECTS = {
     "claude.ai": ("https://claude.ai/api/mcp/auth_callback", "https://claude.com/api/mcp/auth_callback"),
     "vscode": ("http://127.0.0.1:33418/", "https://vscode.dev/redirect"),
     "cursor": ("http://localhost:8787/callback", "https://www.cursor.com/agents/mcp/oauth/callback"),
+    "gemini": ("http://localhost:33422/oauth/callback",),
     "wicketgate": (TERMINAL_REDIRECT,),
 }
-POOL_REDIRECTS = tuple(uri for uris in REDIRECTS.values() for uri in uris)
+
+
+def pool_redirects(callback_urls: Iterable[str]) -> list[str]:
+    """All that the pool's public client has, given those of the config."""
+    return list(dict.fromkeys([*(uri for uris in REDIRECTS.values() for uri in uris), *callback_urls]))
 
 
 def codex_redirect(mcp_url: str) -> str:
