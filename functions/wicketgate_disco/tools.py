@@ -69,7 +69,7 @@ def _tools_of(kind: Kind) -> tuple[Tool[Service], ...]:
             Pushed,
             partial(push, kind),
             authorise=check_entities,
-            secret_arguments=("entities.secretValue",),
+            secret_arguments=("entities.secretValue",) if "secretValue" in kind.entity.__annotations__ else (),
             read_only=False,
             destructive=True,
             idempotent=True,

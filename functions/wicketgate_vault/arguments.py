@@ -13,6 +13,7 @@ from wicketgate_vault.policy import Method
 from wicketgate_vault.store.secrets import Description, SecretName, Tag, Tags
 
 ULID = "[0-7][0-9a-hjkmnp-tv-z]{25}"
+TOKEN_FORM = f"{TOKEN_PREFIX}[0-9a-f]{{32}}"
 LONGEST_LEASE_SECONDS = 900
 _REQUEST_SCOPES = ("secrets:read", "secrets:create", "secrets:update", "secrets:delete", "secrets:reveal")
 # An agent only ever passes on an ID that it was given, so the schemas spare its context the patterns.
@@ -27,7 +28,7 @@ SecretId = Annotated[str, _id("sec"), _TEXT]
 VaultId = Annotated[str, _id("vlt"), _TEXT]
 FolderId = Annotated[str, _id("fld"), _TEXT]
 LeaseId = Annotated[str, _id("lease"), _TEXT]
-Token = Annotated[str, Field(pattern=f"^{TOKEN_PREFIX}[0-9a-f]{{32}}$"), _TEXT]
+Token = Annotated[str, Field(pattern=f"^{TOKEN_FORM}$"), _TEXT]
 Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000), _TEXT]
 Line = Annotated[str, Field(max_length=8192), _TEXT]
 Lines = Annotated[dict[Line, Line], Field(max_length=64)]

@@ -28,7 +28,20 @@ def destination(service: Service, call: Call, arguments: NewItem) -> tuple[str, 
     current = replaceable(service, call, arguments.secret_id)
     if current.vault not in vaults:
         raise ToolError("INVALID_ARGUMENT", "A secret cannot move to another vault. Leave vaultId out.")
+    _refuse_what_would_be_ignored(arguments, current.metadata)
     return current.vault, current
+
+
+def _refuse_what_would_be_ignored(arguments: NewItem, kept: Metadata) -> None:
+    """A rule or an approver would otherwise judge the call by words that have no bearing on it."""
+    differs = {
+        "name": arguments.name not in (None, kept.name),
+        "description": arguments.description not in ("", kept.description),
+        "tags": set(arguments.tags) not in (set(), set(kept.tags)),
+        "folderId": arguments.folder_id not in (None, kept.folder_id),
+    }
+    if ignored := " and ".join(name for name, is_other in differs.items() if is_other):
+        raise ToolError("INVALID_ARGUMENT", f"A replacement cannot change the secret's {ignored}. Leave {ignored} out.")
 
 
 def may_create(call: Call, vault: str, name: str) -> None:

@@ -1,5 +1,6 @@
 """The family's tools, with the names and arguments of llm-vault-mcp."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from typing import cast
@@ -56,6 +57,17 @@ def list_tags(service: Service, call: Call, arguments: takes.InVault) -> TagList
     return browsing.list_tags(service, call, arguments)
 
 
+def _token(call: Call, arguments: takes.NewItem | takes.Delete) -> str | None:
+    state = call.request_state or ""
+    return arguments.confirmation_token or (state if re.fullmatch(takes.TOKEN_FORM, state) else None)
+
+
+def _require_the_request(service: Service, call: Call, arguments: object, found: object) -> None:
+    """As a preview, so that no rule asks a person about a made-up token. `authorise` lets one by, for a replay."""
+    if isinstance(found, Redeemable):
+        asking.found(found.case)
+
+
 def _gettable(service: Service, call: Call, arguments: takes.Get) -> Secret | Redeemable:
     if not arguments.request_raw_plaintext:
         return service.find(call, "secrets:read", arguments.secret_id)
@@ -66,7 +78,14 @@ def _gettable(service: Service, call: Call, arguments: takes.Get) -> Secret | Re
     return redeeming.revealable(service, call, arguments.secret_id)
 
 
-@tool("vault_get_secret", "Get a secret's handle", "secrets:read", read_only=False, authorise=_gettable)
+@tool(
+    "vault_get_secret",
+    "Get a secret's handle",
+    "secrets:read",
+    read_only=False,
+    authorise=_gettable,
+    preview=_require_the_request,
+)
 def get_secret(service: Service, call: Call, arguments: takes.Get, found: Secret | Redeemable) -> Described | Revealed:
     """Get a secret's handle. requestRawPlaintext is for emergencies: it needs the secret's permission, a
     breakGlassReason and a person's approval.
@@ -162,7 +181,7 @@ inject_env = replace(
 
 
 def _writable(action: Action, service: Service, call: Call, arguments: takes.NewItem) -> Destination | Redeemable:
-    if token := arguments.confirmation_token or call.request_state:
+    if token := _token(call, arguments):
         return redeeming.redeemable(service, call, token, (action, arguments.secret_id or arguments.name))
     return storing.destination(service, call, arguments)
 
@@ -173,6 +192,7 @@ def _writable(action: Action, service: Service, call: Call, arguments: takes.New
     "secrets:create",
     read_only=False,
     authorise=partial(_writable, "overwrite_secret"),
+    preview=_require_the_request,
 )
 def generate_secret(
     service: Service, call: Call, arguments: takes.Generate, found: Destination | Redeemable
@@ -194,6 +214,7 @@ def generate_secret(
     "secrets:create",
     read_only=False,
     authorise=partial(_writable, "enter_secret"),
+    preview=_require_the_request,
 )
 def prompt_secret(
     service: Service, call: Call, arguments: takes.Prompt, found: Destination | Redeemable
@@ -211,13 +232,19 @@ def prompt_secret(
 
 
 def _deletable(service: Service, call: Call, arguments: takes.Delete) -> Secret | Redeemable:
-    if token := arguments.confirmation_token or call.request_state:
+    if token := _token(call, arguments):
         return redeeming.redeemable(service, call, token, ("delete_secret", arguments.secret_id))
     return redeeming.deletable(service, call, arguments.secret_id)
 
 
 @tool(
-    "vault_delete_secret", "Delete a secret", "secrets:delete", read_only=False, destructive=True, authorise=_deletable
+    "vault_delete_secret",
+    "Delete a secret",
+    "secrets:delete",
+    read_only=False,
+    destructive=True,
+    authorise=_deletable,
+    preview=_require_the_request,
 )
 def delete_secret(
     service: Service, call: Call, arguments: takes.Delete, found: Secret | Redeemable
@@ -247,6 +274,7 @@ def _confirmable(service: Service, call: Call, arguments: takes.Confirm) -> Rede
     read_only=False,
     destructive=True,
     authorise=_confirmable,
+    preview=_require_the_request,
 )
 def confirm_action(
     service: Service, call: Call, arguments: takes.Confirm, found: Redeemable

@@ -4,14 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from wicketgate.errors import OperatorError, suggest
 from wicketgate.manifest import Function, Manifest
 from wicketgate.tools import Tool
 from wicketgate_infra.portable import accepted, portable
+from wicketgate_infra.rule_checks import schemas_at
 
 
 def build_catalogue(functions: Iterable[Function]) -> list[dict[str, Any]]:
     """One entry a tool, sorted by name. `listing` is what `tools/list` shows; the rest is for the front."""
-    tools = [(each.name, tool) for each in functions if isinstance(each, Manifest) for tool in each.tools()]
+    tools = [(each, tool) for each in functions if isinstance(each, Manifest) for tool in each.tools()]
     names = defaultdict(list)
     for _, tool in tools:
         names[tool.alias_of or tool.name].append(tool.name)
@@ -19,13 +21,21 @@ def build_catalogue(functions: Iterable[Function]) -> list[dict[str, Any]]:
     return sorted(entries, key=lambda entry: entry["listing"]["name"])
 
 
-def _entry(family: str, tool: Tool[Any], names: list[str]) -> dict[str, Any]:
+def _entry(family: Manifest, tool: Tool[Any], names: list[str]) -> dict[str, Any]:
     takes, gives = tool.input_schema(), tool.output_schema()
+    arguments = accepted(takes)
+    for path in tool.secret_arguments:
+        if not list(schemas_at(arguments, path.split("."))):
+            raise OperatorError(
+                f"{tool.name}: secret_arguments names {path}, which is no argument as clients spell it"
+                + suggest(path, arguments.get("properties", ()))
+            )
     return {
-        "family": family,
+        "family": family.name,
+        "family_scopes": list(family.scopes),
         "scopes": list(tool.scopes),
         "names": names,
-        "arguments": accepted(takes),
+        "arguments": arguments,
         "listing": {
             "name": tool.name,
             "title": tool.title,

@@ -48,26 +48,26 @@ def _unusable_conditions(rule: Rule, tools: Sequence[Entry]) -> Iterator[str]:
     for name, values in rule.unless.items():
         for entry in tools:
             tool, schema = entry["listing"]["name"], entry["arguments"]
-            places = list(_schemas_at(schema, name.split("."))) if name != "idempotencyKey" else []
+            places = list(schemas_at(schema, name.split("."))) if name != "idempotencyKey" else []
             if not places:
                 yield f"unless.{name} is no argument of {tool}{suggest(name, schema.get('properties', ()))}"
             elif wrong := [value for value in values if not any(_can_hold(place, value) for place in places)]:
                 yield f"unless.{name} lists {wrong[0]!r}, which that argument of {tool} can never be"
 
 
-def _schemas_at(schema: Any, path: list[str]) -> Iterator[Mapping[str, Any]]:
+def schemas_at(schema: Any, path: list[str]) -> Iterator[Mapping[str, Any]]:
     schema = schema if isinstance(schema, Mapping) else {}
     if options := schema.get("anyOf") or schema.get("oneOf"):
         for option in options:
-            yield from _schemas_at(option, path)
+            yield from schemas_at(option, path)
     elif schema.get("type") == "array":
-        yield from _schemas_at(schema.get("items"), path)
+        yield from schemas_at(schema.get("items"), path)
     elif not path:
         yield schema
     elif path[0] in schema.get("properties", ()):
-        yield from _schemas_at(schema["properties"][path[0]], path[1:])
+        yield from schemas_at(schema["properties"][path[0]], path[1:])
     elif schema.get("type", "object") == "object" and schema.get("additionalProperties") is not False:
-        yield from _schemas_at(schema.get("additionalProperties"), path[1:])
+        yield from schemas_at(schema.get("additionalProperties"), path[1:])
 
 
 def _can_hold(schema: Mapping[str, Any], value: Any) -> bool:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 FAMILY_SECONDS = 21
 """The most that a family ever gets, for a call or a job."""
+RULE_TOKEN_PREFIX = "ask."  # noqa: S105
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,10 @@ class Call:
     """Those that cover this caller and this tool, by their places in the config."""
     last_resumed: float = 0
     """When a suspension that covered the caller last ended. No approval from before then can be used."""
+    rule_state: str | None = None
+    """What a client hands back after a rule's link. It is kept out of `request_state`, which is the tool's own."""
+    was_approved: bool = False
+    """A rule's approval has been used up on this call."""
     approved_preview: "Panel | None" = None
     """What the tool's `preview` showed the person who approved this call. The tool must do no more than that."""
     targets: list[str] = field(default_factory=list)
@@ -133,7 +138,9 @@ class Call:
 
     def offer_link(self, url: str, message: str, state: str) -> None:
         """A client that can open links is asked to, in place of this result, and then repeats the call with `state`."""
-        self.attempt.link = {"url": url, "message": message, "state": state}
+        # After a rule's approval the repeat would need another, whose state would take the place of this one.
+        if not self.was_approved:
+            self.attempt.link = {"url": url, "message": message, "state": state}
 
     def to_event(self) -> dict[str, Any]:
         return {
@@ -144,7 +151,7 @@ class Call:
             "tokenScopes": sorted(self.rights.token_scopes),
             "deadline": self.deadline.epoch,
             "correlationId": self.correlation_id,
-            "requestState": self.request_state,
+            "requestState": self.request_state or self.rule_state,
             "linkWasDeclined": self.link_was_declined,
             "rules": {str(number): rule.model_dump(mode="json") for number, rule in self.rules.items()},
             "lastResumed": self.last_resumed,
@@ -152,6 +159,8 @@ class Call:
 
     @classmethod
     def from_event(cls, event: dict[str, Any]) -> "Call":
+        state = event.get("requestState")
+        is_of_a_rule = (state or "").startswith(RULE_TOKEN_PREFIX)
         return cls(
             tool=event["tool"],
             arguments=event["arguments"],
@@ -159,7 +168,8 @@ class Call:
             rights=Rights(tuple(map(Grant.model_validate, event["grants"])), frozenset(event["tokenScopes"])),
             deadline=Deadline(event["deadline"]).within(FAMILY_SECONDS),
             correlation_id=event["correlationId"],
-            request_state=event.get("requestState"),
+            request_state=None if is_of_a_rule else state,
+            rule_state=state if is_of_a_rule else None,
             link_was_declined=event.get("linkWasDeclined", False),
             rules={int(number): Rule.model_validate(rule) for number, rule in event.get("rules", {}).items()},
             last_resumed=event.get("lastResumed", 0),

@@ -63,6 +63,9 @@ def load_added(package: str, beside: Path | None) -> "Manifest":
         raise OperatorError(f"The family {package} cannot be loaded: {_explained(error, folder)}") from None
     if not isinstance(manifest, Manifest) or manifest.package != package:
         raise OperatorError(f'{folder / "manifest.py"} must set MANIFEST to a Manifest whose package is "{package}".')
+    if type(manifest) is not Manifest:
+        # A subclass could override `key_prefix`, from which the role's reach in shared tables follows.
+        raise OperatorError(f"{folder / 'manifest.py'} must use Manifest itself, and no subclass of it.")
     return manifest
 
 

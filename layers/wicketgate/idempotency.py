@@ -11,6 +11,7 @@ from functools import partial
 
 from pydantic_core import to_json
 
+from wicketgate.argument_values import revealed
 from wicketgate.call import Call, Failure, Reply
 from wicketgate.errors import ToolError, shorten, trace_without_values
 from wicketgate.idempotency_store import Claim, ClaimLost, KeyStore, Record
@@ -56,7 +57,7 @@ def run_once(store: KeyStore, call: Call, scope: str, payload: object, run: Call
 
 def _digest(key: str, *parts: object) -> str:
     """Keyed, and the key is stored nowhere, so the table alone cannot confirm a guess at a secret argument."""
-    return hmac.digest(key.encode(), json.dumps(parts, sort_keys=True).encode(), "sha256").hex()
+    return hmac.digest(key.encode(), json.dumps(parts, sort_keys=True, default=revealed).encode(), "sha256").hex()
 
 
 def _take_or_await(claim: Claim, call: Call) -> str | None:

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError,
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails, to_json
 
+from wicketgate.argument_values import values_of
 from wicketgate.call import Call, Reply
 from wicketgate.errors import ToolError, describe_problem, suggest
 
@@ -66,7 +67,7 @@ class Tool(Generic[ServiceT]):
     preview: "Callable[..., Panel | None] | None" = None
     """Takes what `run` takes, changes nothing, and tells an approver what the call would do. It may refuse the call."""
     secret_arguments: tuple[str, ...] = ()
-    """Dotted names. A request for approval holds only a keyed digest of these."""
+    """Dotted names. A request for approval holds only a keyed digest of these, and of any `SecretStr`."""
     alias_of: str | None = None
     """A rule on either name covers both."""
     requires_key: bool = False
@@ -97,13 +98,13 @@ class Tool(Generic[ServiceT]):
 
     def as_json(self, arguments: Any) -> dict[str, Any]:
         """What `parse` gave, as rules and approvers see it."""
-        return dict(arguments.model_dump(mode="json", by_alias=True))
+        return values_of(arguments, by_alias=True, without={KEY_ARGUMENT})
 
     def keyed_payload(self, arguments: Any) -> dict[str, Any]:
         """As parsed, so that a retry may spell a time in another zone, or spell out a default."""
         later = ((name, field) for name, field in self.arguments.model_fields.items() if ADDED_LATER in field.metadata)
         unused = {name for name, field in later if getattr(arguments, name) == field.default}
-        return dict(arguments.model_dump(mode="json", exclude=unused))
+        return values_of(arguments, by_alias=False, without={KEY_ARGUMENT, *unused})
 
     def parse(self, call: Call) -> Any:
         try:

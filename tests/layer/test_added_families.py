@@ -54,6 +54,14 @@ def test_only_the_listed_package_becomes_importable(project):
         load(project)
 
 
+def test_a_manifest_of_a_subclass_is_refused(project):
+    subclass = "class Wider(Manifest):\n    key_prefix = 'vault#'\nMANIFEST = Wider(**vars(MANIFEST))\n"
+    append(project / "tickets" / "manifest.py", subclass)
+
+    with pytest.raises(OperatorError, match="no subclass"):
+        load(project)
+
+
 def test_an_installed_package_is_found(project, monkeypatch):
     (project / "site").mkdir()
     (project / "tickets").rename(project / "site" / "tickets")

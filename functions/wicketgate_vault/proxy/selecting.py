@@ -13,9 +13,16 @@ class _Number(str):
     """As the host spelt it, since a float would round an amount of money."""
 
 
+def load_json(text: str | bytes) -> Any:
+    """Raises RecursionError for a document that is nested too deeply, and ValueError for what is not JSON."""
+    # The parser skips a byte order mark only in bytes.
+    unmarked = text.lstrip("\ufeff") if isinstance(text, str) else text
+    return json.loads(unmarked, parse_float=_Number, parse_int=_Number)
+
+
 def parse_json(text: str | bytes) -> dict[str, Any] | list[Any] | None:
     try:
-        document = json.loads(text, parse_float=_Number, parse_int=_Number)
+        document = load_json(text)
     except (ValueError, RecursionError):
         return None
     return document if isinstance(document, dict | list) else None
@@ -23,7 +30,7 @@ def parse_json(text: str | bytes) -> dict[str, Any] | list[Any] | None:
 
 def select(text: str, paths: Sequence[str]) -> tuple[str, str | None]:
     """The selection, and any notice. The request has been sent, so what cannot be selected from is given whole."""
-    document = parse_json(text.removeprefix("\ufeff"))
+    document = parse_json(text)
     if document is None:
         return text, "select was not applied, because the body is not a whole JSON object or list."
     reached: set[str] = set()

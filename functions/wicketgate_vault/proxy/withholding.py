@@ -4,7 +4,7 @@ from wicketgate.outbound import Response
 from wicketgate.scrubbing import Scrubber
 from wicketgate_vault.proxy.bodies import Body
 from wicketgate_vault.proxy.placing import Placed
-from wicketgate_vault.proxy.selecting import parse_json
+from wicketgate_vault.proxy.selecting import load_json
 
 
 def why_withheld(response: Response, body: Body, placed: Placed) -> str | None:
@@ -26,7 +26,13 @@ def reports_failure(response: Response, body: Body) -> bool:
     """GraphQL and some other APIs do so under the status 200."""
     if response.status >= 300:
         return True
-    document = parse_json(body.text)
+    try:
+        document = load_json(body.text)
+    except RecursionError:
+        # The agent can cause this, by nesting something that the host echoes beside its error.
+        return True
+    except ValueError:
+        return False
     # A batch has an answer for each of its requests.
     answers = [each for each in (document if isinstance(document, list) else [document]) if isinstance(each, dict)]
     return any(

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from wicketgate.approvals.requests import Decision, Request
-from wicketgate.approvals.store import Approvals, Case, Recent, new_token
+from wicketgate.approvals.store import KEPT_SECONDS, Approvals, Case, Recent, new_token
 from wicketgate.call import Call
 from wicketgate.clients import ONCE, Clients
 from wicketgate.errors import ToolError, trace_without_values
@@ -19,6 +19,9 @@ from wicketgate.telemetry import Metric, measure
 logger = logging.getLogger(__name__)
 
 MOST_OPEN_REQUESTS = 20
+MOST_UNAPPROVED_REQUESTS = 100
+MOST_UNAPPROVED_BYTES = 4_000_000
+"""Both count for as long as requests are kept, since the inbox reads them all."""
 MOST_MESSAGES_AN_HOUR = 5
 LARGEST_REQUEST_BYTES = 256_000
 """DynamoDB allows 400 KB for the whole item, which also gets the decision."""
@@ -60,6 +63,7 @@ class Desk:
                     f"A person must approve this call, and it is too large to show: over {LARGEST_REQUEST_BYTES:,} "
                     "bytes. Nothing ran. Split it into smaller calls.",
                 )
+            _require_room(recent, text)
             if self.approvals.add(request, recent):
                 self._tell_approvers(request, recent)
                 return Case(text, "pending")
@@ -125,6 +129,16 @@ class Desk:
         except Exception as error:
             logger.error("Approvers were not told of %s: %s", request.token, trace_without_values(error))
             measure(Metric.FAULTS)
+
+
+def _require_room(recent: Recent, text: str) -> None:
+    texts = [text, *(case.text for case in recent.cases if case.state not in ("approved", "used"))]
+    if len(texts) > MOST_UNAPPROVED_REQUESTS or sum(len(each.encode()) for each in texts) > MOST_UNAPPROVED_BYTES:
+        raise ToolError(
+            "TOO_MANY_REQUESTS",
+            f"Your requests of the last {KEPT_SECONDS // 3600} hours that nobody approved have reached the limit of "
+            f"{MOST_UNAPPROVED_REQUESTS}, or of {MOST_UNAPPROVED_BYTES:,} bytes. Nothing ran. Tell your user.",
+        )
 
 
 def already_closed() -> ToolError:

@@ -12,7 +12,8 @@ from typing import Any
 from wicketgate.approvals.desk import Desk, already_closed
 from wicketgate.approvals.requests import Description, Panel, Request, Row
 from wicketgate.approvals.store import Case
-from wicketgate.call import Call
+from wicketgate.argument_values import Concealed, revealed
+from wicketgate.call import RULE_TOKEN_PREFIX, Call
 from wicketgate.clients import Clients
 from wicketgate.config.rules import Rule
 from wicketgate.errors import ToolError
@@ -31,7 +32,7 @@ class RuleRequest(Request):
 
 class Gate:
     def __init__(self, settings: Settings, clients: Clients, family: str) -> None:
-        self._prefix = f"ask.{family}."
+        self._prefix = f"{RULE_TOKEN_PREFIX}{family}."
         self._desk = Desk(settings, clients, family, self._prefix)
         self._config = settings.config.digest
         self._digest_key = settings.resources["digest_key"]
@@ -51,7 +52,8 @@ class Gate:
         asked = {number: rule.model_dump(mode="json") for number, rule in rules.items()}
         caller = call.caller
         parts = [caller.id, caller.client, call.last_resumed, call.tool, shown, found, asked, self._config]
-        binding = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+        # Keys stay in their order, since a server may read {"A": 1, "a": 2} by whichever comes last.
+        binding = hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
         def terms(panel: Panel | None) -> dict[str, Any]:
             return {
@@ -80,17 +82,13 @@ class Gate:
             raise ToolError("APPROVAL_INVALID", "The request does not describe this call. Tell the operator.")
         if not self._desk.approvals.close(case, "used"):
             raise already_closed()
-        state = None if self._owns(call.request_state) else call.request_state
-        return replace(call, approved_preview=request.preview, request_state=state)
-
-    def _owns(self, request_state: str | None) -> bool:
-        return (request_state or "").startswith(self._prefix)
+        return replace(call, approved_preview=request.preview, was_approved=True)
 
     def _heed_the_client(self, call: Call, is_same: Callable[[Case], bool]) -> None:
         """A client that was asked to open the link repeats the call with the request's token, and says if it did."""
-        if not self._owns(call.request_state):
+        if call.rule_state is None:
             return
-        case = self._desk.approvals.get(str(call.request_state))
+        case = self._desk.approvals.get(call.rule_state) if call.rule_state.startswith(self._prefix) else None
         if case is None or not is_same(case):
             raise ToolError(
                 "APPROVAL_INVALID", "That requestState belongs to another call. Repeat this one without it."
@@ -111,10 +109,10 @@ class Gate:
 
     def _with_digests(self, value: Any, paths: list[list[str]]) -> Any:
         """Keyed in KMS, so that whoever reads the table cannot test a guess."""
-        if value is None or not paths:
+        if value is None:
             return value
-        if [] in paths:
-            message = hashlib.sha256(json.dumps(value, sort_keys=True).encode()).digest()
+        if [] in paths or isinstance(value, Concealed):
+            message = hashlib.sha256(json.dumps(value, default=revealed).encode()).digest()
             return f"(secret, digest {self._keyed(message)})"
         if isinstance(value, list):
             return [self._with_digests(element, paths) for element in value]
@@ -142,7 +140,7 @@ def _describe(
     named = tuple(f"rules[{number}]: {rule.description or ', '.join(rule.tools)}" for number, rule in rules.items())
     facts = [Row(label="Tool", texts=(tool.name,), is_code=True), *(Row(label="Rule", texts=(text,)) for text in named)]
     facts += [Row(label="It touches", texts=found, is_code=True)] if found else []
-    rows = tuple(_argument(name, value) for name, value in sorted(arguments.items()) if value is not None)
+    rows = tuple(_argument(name, value) for name, value in arguments.items() if value is not None)
     return Description(
         title=f"An agent asks to: {tool.title}",
         effect="If you approve, the agent can make this call once, with exactly these arguments.",
@@ -157,5 +155,5 @@ def _describe(
 def _argument(name: str, value: Any) -> Row:
     if isinstance(value, str) and value and value == value.strip():
         return Row(label=name, texts=(value,), is_code=True, is_block="\n" in value)
-    text = json.dumps(value, ensure_ascii=False, indent=2, sort_keys=True)
+    text = json.dumps(value, ensure_ascii=False, indent=2)
     return Row(label=name, texts=(text,), is_code=True, is_block="\n" in text)

@@ -1,8 +1,8 @@
 """Requests and decisions as they are stored, at format 2. Format 1 lacks the fields that have defaults here."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from wicketgate.config.base import Section
 
@@ -13,6 +13,9 @@ ENTRY_SECONDS = 15 * 60
 REMEMBERED_SECONDS = 3600
 """How long a refusal blocks the same request, and how long a typed value waits to be collected."""
 LARGEST_VALUE_BYTES = 65_536
+
+Seconds = Annotated[float, Field(ge=0, lt=1e10)]
+"""A time that can be compared, added to and printed."""
 
 
 class Row(Section):
@@ -64,8 +67,8 @@ class Request(Section):
     client: str | None
     reason: str
     """The agent's words."""
-    created: float
-    expires: float
+    created: Seconds
+    expires: Seconds
     description: Description | None = None
     family: str | None = None
     tool: str | None = None
@@ -74,7 +77,7 @@ class Request(Section):
     approver_groups: tuple[str | None, ...] = (None,)
     """Whoever decides must be in all of them. None stands for the console's own approvers."""
     bars_requester: bool = False
-    use_seconds: int | None = None
+    use_seconds: Annotated[int, Field(ge=0, lt=1e10)] | None = None
     """How long an approval can be used after it is given. Without it, use must come before the request expires."""
     config: str | None = None
     """The digest of the config, if the request is void under any other."""

@@ -14,9 +14,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from pydantic import ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
-from wicketgate.approvals.requests import REMEMBERED_SECONDS, TOKEN_PATTERN, Decision, Request
+from wicketgate.approvals.requests import REMEMBERED_SECONDS, TOKEN_PATTERN, Decision, Request, Seconds
+from wicketgate.call import RULE_TOKEN_PREFIX
 from wicketgate.clients import Clients
 from wicketgate.settings import Settings
 from wicketgate.tables import ConditionFailed, Item, Table
@@ -84,12 +85,26 @@ def _statement(decision_text: str) -> bytes:
     return f"wicketgate decision {hashlib.sha256(decision_text.encode()).hexdigest()}".encode()
 
 
+class _Stored(BaseModel, strict=True, defer_build=True):
+    """A case's fields, under the names that its item has for them."""
+
+    text: str = Field(alias="body")
+    state: State = Field(alias="stage")
+    decision_text: str | None = Field(None, alias="decision")
+    signature: str | None = None
+    decided_by: str | None = Field(None, alias="decidedBy")
+    decided_at: Seconds | None = Field(None, alias="decidedAt")
+
+
 def _cases(items: Iterable[Item]) -> Iterator[Case]:
     for item in (item for item in items if "body" in item):
-        case = Case(item["body"], item["stage"], *map(item.get, ("decision", "signature", "decidedBy", "decidedAt")))
         # A family can write its own items, and must not be able to break the inbox for all.
         with suppress(ValidationError):
+            case = Case(**dict(_Stored.model_validate(item)))
             token = case.request.token
+            # Only format 1 lacks a description, and it had no rules.
+            if case.request.description is None and token.startswith(RULE_TOKEN_PREFIX):
+                continue
             # A request copied under another token would otherwise be usable twice.
             if re.fullmatch(TOKEN_PATTERN, token) and (_partition(token), token) == (item["pk"], item["sk"]):
                 yield case
@@ -160,7 +175,8 @@ class Approvals:
         """Whether something that the request is about has changed since it was made."""
         targets = request.description.targets if request.description else ()
         noted = (self.table.get(f"{request.family}#changed", target) for target in targets[:_TARGETS_CHECKED])
-        return any(item and item["changedAt"] > request.created for item in noted)
+        times = (item.get("changedAt") for item in noted if item)
+        return any(isinstance(time, int | float) and time > request.created for time in times)
 
     def decision_on(self, case: Case) -> Decision | None:
         """The console's decision on exactly this request, or None if there is no such thing."""

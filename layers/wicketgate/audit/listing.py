@@ -58,6 +58,7 @@ class Event(TypedDict):
     seq: int
     prevEventHash: str
     eventHash: str
+    rules: NotRequired[list[int]]
 
 
 @dataclass(frozen=True)
@@ -188,6 +189,8 @@ def _event(chain: str, record: Record, integrity: Integrity, unfinished: bool) -
     if len(targets) > 1:
         event["targets"] = targets
     event |= {name: fields[name] for name in ("targetsOmitted", "durationMs") if type(fields.get(name)) is int}
+    if isinstance(rules := fields.get("rules"), list):
+        event["rules"] = [number for number in rules if type(number) is int]
     if record.get("replayed"):
         event["replayed"] = True
     if unfinished and record["kind"] == "intent":
