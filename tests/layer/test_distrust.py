@@ -1,7 +1,6 @@
 """What the door does not take on trust: a family's reply, a stored request, and a model's account of its arguments."""
 
 import csv
-import io
 import json
 import secrets
 from contextlib import ExitStack
@@ -200,7 +199,7 @@ def test_a_malformed_request_is_left_out_of_the_inbox(stack, agent):
 def test_listings_name_the_rules_of_a_call(stack, connect, agent, tmp_path):
     connect("confined").error(GENERATE, name="other")
     listed = operator_of(stack, tmp_path)("audit", "list", "--outcome", "RULE_DENIED", "--format", "csv")
-    header, row, *_ = csv.reader(io.StringIO(listed))
+    header, row, *_ = csv.reader(line for line in listed.splitlines() if line.startswith('"'))
     assert (header[-1], row[-1]) == ("rules", "[1]")
     events = agent.call("vault_admin_audit_logs", outcome="RULE_DENIED")["events"]
     assert events[0]["rules"] == [1]
