@@ -74,7 +74,8 @@ def _choices(schema: Schema) -> Iterable[list[Schema | bool]]:
     yield from (schema[key] for key in ("anyOf", "oneOf") if key in schema)
     if "if" in schema:
         yield [schema.get("then", True), schema.get("else", True)]
-    yield from ([dependent, True] for dependent in schema.get("dependentSchemas", {}).values())
+    if "dependentSchemas" in schema:
+        yield [*schema["dependentSchemas"].values(), True]
 
 
 def _own_forms(schema: Schema) -> Forms:

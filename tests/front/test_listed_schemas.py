@@ -34,6 +34,7 @@ JOBS = [
     ({"oneOf": [having(b=TEXT), having(b={"type": "object"})]}, {"b": {"c": 1}}),
     (having(b=TEXT, c=TEXT) | {"anyOf": [having(b={"const": "x"}), {"required": ["c"]}]}, {"b": "y", "c": "z"}),
     (having(b=TEXT) | {"if": {"required": ["b"]}, "then": having(c=WHOLE)}, {"b": "x", "c": 1}),
+    (having(b=TEXT) | {"dependentSchemas": {str(n): having(b={"maxLength": n}) for n in range(40)}}, {"b": "xyz"}),
     (having(b=False, c=TEXT), {"c": "x"}),
     ({"type": "object", "additionalProperties": WHOLE}, '{"b": 1}', {"b": 1}),
     ({"type": "object", "patternProperties": {"^b": TEXT}, "additionalProperties": False}, '{"b": "1"}', {"b": "1"}),
