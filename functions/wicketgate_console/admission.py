@@ -35,16 +35,20 @@ class Admission:
     def to_see(self, person: Person, flow: Flow) -> Case:
         case = self._approvals.get(flow.token)
         if case is None:
-            raise Refusal(404, "There is no such request", "It may have expired. The agent can ask again.")
+            advice = "It may have expired. The agent can ask again."
+            raise Refusal(404, "There is no such request", advice, code="NOT_FOUND")
         if person.nonce != flow.nonce(case.hash):
-            raise sign_in_again("This sign-in was not made for this request as it now reads.")
+            raise sign_in_again("This sign-in was not made for this request as it now reads.", "APPROVAL_INVALID")
         if not (person.is_approver_of(case.request) or may_approve(person, case.request)):
             advice = f"You are signed in as {person.identity}, who is not an approver of it. Pass this link to one."
             link = self._approvals.link(flow.token)
-            raise Refusal(403, "You may not decide this request", advice, offer_sign_in=True, to_copy=link)
+            raise Refusal(
+                403, "You may not decide this request", advice, code="FORBIDDEN", offer_sign_in=True, to_copy=link
+            )
         return case
 
     def require_fresh(self, person: Person, request: Request) -> None:
         require_later(person, request.created)
         if self._clock() >= decides_until(person, request):
-            raise sign_in_again("The sign-in has expired: it is too old to decide with. The request still waits.")
+            cause = "The sign-in has expired: it is too old to decide with. The request still waits."
+            raise sign_in_again(cause, "FORBIDDEN")

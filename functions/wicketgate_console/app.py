@@ -20,7 +20,7 @@ from wicketgate.oidc.issuers import IssuerUnavailable
 from wicketgate.settings import Settings
 from wicketgate.telemetry import Metric, measure
 from wicketgate_console.flow import ID_PATTERN, INBOX
-from wicketgate_console.pages.layout import SIGN_IN_PATH, notice
+from wicketgate_console.pages.layout import SIGN_IN_PATH, SIGN_OUT_PATH, notice
 from wicketgate_console.refusal import Refusal
 from wicketgate_console.visits import Visits
 
@@ -67,6 +67,9 @@ class Console:
             raise Refusal(421, "This is not the console's address", "Open the link exactly as the agent gave it.")
         if request.method == "POST" and address:
             return visits.decide(request, address["token"], self._own_form(request, form))
+        if request.method == "POST" and path == SIGN_OUT_PATH:
+            self._own_form(request, form)
+            return visits.sign_out(request)
         if request.method == "GET":
             if address and address["flow"]:
                 return visits.show(request, address["token"], address["flow"])

@@ -32,11 +32,11 @@ _SEALED_SIZES = {
 
 
 class Deciding:
-    def __init__(self, settings: Settings, clients: Clients, approvals: Approvals) -> None:
+    def __init__(self, settings: Settings, clients: Clients, approvals: Approvals, audit: AuditWriter) -> None:
         self._resources = settings.resources
         self._clients = clients
         self._approvals = approvals
-        self._audit = AuditWriter(settings, clients)
+        self._audit = audit
 
     @cached_property
     def entry_key(self) -> str:
@@ -51,7 +51,7 @@ class Deciding:
         )
         request = case.request
         if decision.approved and not may_approve(person, request):
-            raise Refusal(403, "Nothing was decided", BARRED, offer_sign_in=True)
+            raise Refusal(403, "Nothing was decided", BARRED, code="FORBIDDEN", offer_sign_in=True)
         intent = Entry(
             kind="intent",
             action="console:approve" if decision.approved else "console:deny",
@@ -118,4 +118,4 @@ def _sealed(form: QueryParams) -> SealedValue:
 
 
 def _malformed(cause: str) -> Refusal:
-    return Refusal(400, "Nothing was decided", cause, offer_sign_in=True)
+    return Refusal(400, "Nothing was decided", cause, code="INVALID_ARGUMENT", offer_sign_in=True)

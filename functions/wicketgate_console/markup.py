@@ -40,6 +40,11 @@ def lines(text: str) -> Html:
     return Html(_visible(text, kept="\n\t"))
 
 
+def in_order(text: str) -> Html:
+    """From left to right as it is stored. One Hebrew or Arabic letter would otherwise move the words around it."""
+    return tag("bdo", text, dir="ltr")
+
+
 def shortened(text: str) -> str:
     return text if len(text) <= _SHORT else f"{text[:_SHORT]}\u2026"
 

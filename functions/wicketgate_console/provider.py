@@ -1,8 +1,9 @@
 """The console as a public OpenID Connect client: from a redirect to a verified person."""
 
 import json
+import logging
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 from urllib.parse import urlencode, urljoin
 
 import jwt
@@ -17,12 +18,15 @@ from wicketgate.oidc.issuers import IssuerUnavailable, TrustedIssuer, pool_issue
 from wicketgate.outbound import OutboundError
 from wicketgate.settings import CONSOLE_CLIENT, Settings
 from wicketgate_console.flow import Flow
-from wicketgate_console.refusal import sign_in_again
+from wicketgate_console.refusal import Problem, SignInFailed
+
+logger = logging.getLogger(__name__)
 
 _CLOCK_SKEW_SECONDS = 30
 _EXCHANGE_SECONDS = 6
 _REPLY_BYTES = 128 * 1024
 _LONGEST_SUBJECT = 256
+_ALIAS_CLAIMS = ("email", "preferred_username", "upn")
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,8 @@ class Person:
     signed_in: float
     expires: float
     nonce: object
+    aliases: tuple[str, ...]
+    """Other IDs that their access tokens may give them. People may choose these, so they only ever take rights away."""
 
     @property
     def identity(self) -> str:
@@ -47,7 +53,8 @@ class Person:
         return bool(request.approver_groups) and self.groups.issuperset(request.approver_groups)
 
     def may_decide(self, request: Request) -> bool:
-        is_barred = request.bars_requester and self.identity == request.requester
+        names = {name.casefold() for name in (self.identity, *self.aliases)}
+        is_barred = request.bars_requester and request.requester.casefold() in names
         return self.is_approver_of(request) and not is_barred
 
 
@@ -112,7 +119,8 @@ class Provider:
         try:
             return str(json.loads(reply.body)["id_token"])
         except (ValueError, LookupError, TypeError):
-            raise sign_in_again(f"The issuer gave no ID token for this sign-in (HTTP {reply.status}).") from None
+            logger.info("The issuer gave no ID token (HTTP %d)", reply.status)
+            raise SignInFailed(Problem.NO_TOKEN) from None
 
     def verify(self, id_token: str) -> Person:
         """An expired token passes, since it may still show what came of its request."""
@@ -120,11 +128,11 @@ class Provider:
         now, config = self._clock(), self._issuer.config
         expires, signed_in, subject = claims.get("exp"), claims.get("auth_time"), claims.get(config.subject_claim)
         if not isinstance(expires, int | float):
-            raise sign_in_again("The ID token does not say when it expires.")
+            raise SignInFailed(Problem.NO_EXPIRY)
         if not isinstance(signed_in, int | float) or not signed_in <= now + _CLOCK_SKEW_SECONDS:
-            raise sign_in_again("The issuer did not say when you signed in: the ID token needs a true auth_time.")
-        if not isinstance(subject, str) or not 0 < len(subject) <= _LONGEST_SUBJECT or not subject.isprintable():
-            raise sign_in_again(f"The ID token's {config.subject_claim} is missing or is not a name.")
+            raise SignInFailed(Problem.NO_AUTH_TIME)
+        if not _is_name(subject):
+            raise SignInFailed(Problem.NO_SUBJECT)
         held = claims.get(config.groups_claim)
         groups: set[str | None] = {
             each for each in (held if isinstance(held, list) else [held]) if isinstance(each, str)
@@ -132,14 +140,16 @@ class Provider:
         if self._console.group in groups or subject in self._console.approver_subjects:
             groups.add(None)
         caller = Caller(self._issuer.name, subject, self._client_id)
-        return Person(caller, frozenset(groups), signed_in, expires, claims.get("nonce"))
+        names = dict.fromkeys(filter(_is_name, map(claims.get, _ALIAS_CLAIMS)))
+        aliases = tuple(Caller(caller.issuer, name).id for name in names if name != subject)
+        return Person(caller, frozenset(groups), signed_in, expires, claims.get("nonce"), aliases)
 
     def _claims(self, id_token: str) -> dict[str, Any]:
         try:
             header = jwt.get_unverified_header(id_token)
             key = self._issuer.find_key(header.get("kid"))
             if key is None:
-                raise sign_in_again("The issuer has no such signing key.")
+                raise SignInFailed(Problem.UNKNOWN_KEY)
             # Times are checked against our own clock, where the sign-in is used.
             claims = jwt.decode(
                 id_token,
@@ -149,10 +159,10 @@ class Provider:
                 leeway=_CLOCK_SKEW_SECONDS,
             )
         except (jwt.PyJWTError, ValueError, TypeError, RecursionError):
-            raise sign_in_again("The ID token does not verify.") from None
+            raise SignInFailed(Problem.UNVERIFIED) from None
         client = self._client_id
         if claims.get("aud") not in (client, [client]) or claims.get("azp", client) != client:
-            raise sign_in_again("The token was not issued to the console.")
+            raise SignInFailed(Problem.OTHER_CLIENT)
         # Cognito says what a token is in token_use, Keycloak in a typ claim, and RFC 9068 in the header.
         if (
             claims.get("token_use", None if self._issuer.name == POOL else "id") != "id"
@@ -160,7 +170,7 @@ class Provider:
             or str(header.get("typ")).lower().endswith("at+jwt")
             or claims.keys() & {"scope", "scp"}
         ):
-            raise sign_in_again("The token is not an ID token.")
+            raise SignInFailed(Problem.OTHER_KIND)
         return claims
 
     def _endpoint(self, name: str) -> str:
@@ -168,6 +178,10 @@ class Provider:
         if not isinstance(url, str) or not url.startswith(("https://", f"{self._issuer.config.url}/")):
             raise IssuerUnavailable(f"issuer {self._issuer.name} publishes no {name} on HTTPS")
         return url
+
+
+def _is_name(claim: object) -> TypeGuard[str]:
+    return isinstance(claim, str) and 0 < len(claim) <= _LONGEST_SUBJECT and claim.isprintable()
 
 
 def _with_query(endpoint: str, query: dict[str, str]) -> str:

@@ -5,8 +5,10 @@ is read, and is of no use without the cookie whose digest its nonce holds.
 """
 
 import hashlib
+import logging
 import math
 
+from wicketgate.call import Caller
 from wicketgate.clients import Clients
 from wicketgate.errors import ToolError
 from wicketgate.oidc.issuers import IssuerUnavailable
@@ -14,7 +16,9 @@ from wicketgate.suspensions import Suspensions
 from wicketgate.tables import ConditionFailed, Table
 from wicketgate_console.flow import FLOW_SECONDS, Flow
 from wicketgate_console.provider import Person, Provider
-from wicketgate_console.refusal import Refusal, sign_in_again
+from wicketgate_console.refusal import Problem, Refusal, SignInFailed, sign_in_again
+
+logger = logging.getLogger(__name__)
 
 
 class SignIns:
@@ -24,46 +28,55 @@ class SignIns:
         self._suspensions = suspensions
         self._clock = clients.clock
 
-    def complete(self, flow: Flow, code: str | None) -> None:
-        """A failure is kept for the flow's page to show, because the browser must first go to sign out."""
+    def complete(self, flow: Flow, code: str | None) -> Problem | None:
+        """Anyone can make up a flow, so nothing is stored before an ID token has verified."""
         if code is None:
-            return
+            return Problem.NO_CODE
         try:
             id_token = self._provider.redeem(flow, code)
             # At once, or an agent could withdraw one request and keep the sign-in that was made for it for another.
             self._spend(self._verified(flow, id_token), flow.token)
-            self._keep(f"flow#{flow.id}", "token", id_token=id_token)
-        except Refusal as refusal:
-            self._keep(f"flow#{flow.id}", "problem", cause=refusal.advice)
+        except SignInFailed as failure:
+            return failure.problem
         except IssuerUnavailable as error:
-            self._keep(f"flow#{flow.id}", "problem", cause=f"Signing in was not possible: {error}.")
+            logger.warning("A sign-in was not possible: %s", error)
+            return Problem.UNAVAILABLE
+        self._keep(f"flow#{flow.id}", "token", id_token=id_token)
+        return None
 
     def is_complete(self, flow: Flow) -> bool:
         return self._table.get(f"flow#{flow.id}", "token") is not None
 
-    def person(self, flow: Flow) -> Person:
-        """Their sign-in may be too old to decide or list with. See `Person.good_until`."""
+    def person(self, flow: Flow, if_none: Problem = Problem.NO_CODE) -> Person:
+        """Only says who they are. See `require_active` and `Person.good_until`."""
         kept = self._table.get(f"flow#{flow.id}", "token")
         if kept is None:
-            problem = self._table.get(f"flow#{flow.id}", "problem")
-            raise sign_in_again(problem["cause"] if problem else "The issuer did not sign you in.")
+            raise SignInFailed(if_none)
         person = self._verified(flow, kept["id_token"])
         if self._clock() - person.signed_in > FLOW_SECONDS:
             raise sign_in_again("The sign-in is too old.")
+        return person
+
+    def require_active(self, person: Person) -> None:
         try:
-            self._suspensions.refuse_if_suspended(person.caller, person.signed_in)
+            for caller in (person.caller, *(Caller(*alias.split(":", 1)) for alias in person.aliases)):
+                self._suspensions.refuse_if_suspended(caller, person.signed_in)
         except ToolError as error:
             if error.code == "TOKEN_REVOKED":
-                raise sign_in_again("An operator has revoked sign-ins as old as this one.") from None
-            raise Refusal(
-                403, "Your access is suspended", "You can decide nothing until an operator ends it."
-            ) from None
-        return person
+                raise sign_in_again("An operator has revoked sign-ins as old as this one.", error.code) from None
+            advice = "You can decide nothing until an operator ends it."
+            raise Refusal(403, "Your access is suspended", advice, code=error.code) from None
+
+    def has_noted(self, flow: Flow, note: str) -> bool:
+        return self._table.get(f"flow#{flow.id}", f"noted#{note}") is not None
+
+    def note(self, flow: Flow, note: str) -> None:
+        self._keep(f"flow#{flow.id}", f"noted#{note}")
 
     def _verified(self, flow: Flow, id_token: str) -> Person:
         person = self._provider.verify(id_token)
         if not flow.made(person.nonce):
-            raise sign_in_again("This sign-in was not made for this request in this browser.")
+            raise SignInFailed(Problem.OTHER_FLOW)
         require_later(person, flow.began_ms / 1000)
         return person
 
@@ -74,7 +87,7 @@ class SignIns:
                 f"sign-in#{sign_in}", "spent", "attribute_not_exists(pk) OR spent_on = :spent_on", spent_on=token
             )
         except ConditionFailed:
-            raise sign_in_again("This sign-in has served another request. Each request needs its own.") from None
+            raise SignInFailed(Problem.SPENT) from None
 
     def _keep(self, pk: str, sk: str, condition: str = "", **fields: str) -> None:
         item = {"pk": pk, "sk": sk, "v": 1, "expiration": int(self._clock()) + FLOW_SECONDS, **fields}
@@ -83,4 +96,4 @@ class SignIns:
 
 def require_later(person: Person, earliest: float) -> None:
     if person.signed_in < (math.floor(earliest) if person.signed_in % 1 == 0 else earliest):
-        raise sign_in_again("The issuer reused an earlier sign-in. Each request needs a new one (prompt=login).")
+        raise SignInFailed(Problem.REUSED)

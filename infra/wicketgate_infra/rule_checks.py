@@ -77,8 +77,16 @@ def _can_hold(schema: Mapping[str, Any], value: Any) -> bool:
 
 
 def _unbarrable(rule: Rule, config: Config, reaching: Mapping[int, Grant]) -> Iterator[str]:
-    """One person has unrelated identities at two issuers."""
-    for at, grant in reaching.items() if not rule.requester_may_approve and not rule.agent else ():
+    """One person has unrelated identities at two issuers, and at some issuers a different `sub` in each token."""
+    if rule.requester_may_approve or rule.agent:
+        return
+    own = config.issuers.get(config.console.issuer)
+    if own and "subject_claim" not in own.model_fields_set:
+        yield (
+            f"to bar a requester, set issuers.{config.console.issuer}.subject_claim to a claim that is the same in a "
+            "person's access tokens and ID tokens; at Okta and Entra ID, sub is not"
+        )
+    for at, grant in reaching.items():
         if grant.issuer not in (AGENT, config.console.issuer) and rule.issuer in (None, grant.issuer):
             yield (
                 f"the console cannot recognise a requester from grants[{at}], who signs in at {grant.issuer} and "

@@ -155,7 +155,7 @@ def test_a_request_whose_secret_changed_says_so_at_submission_and_before(stack, 
     assert "changed or deleted" in tab.shows("Nothing can come of this request")
     tab.page.go_back()
     tab.shows("Nothing can come of this request")
-    assert tab.page.locator("form").count() == 0 and case_of(stack, link).state == "pending"
+    assert tab.page.locator("main form").count() == 0 and case_of(stack, link).state == "pending"
 
 
 def test_an_approver_who_is_suspended_meanwhile_decides_nothing(stack, browser):

@@ -179,7 +179,7 @@ def test_one_sign_in_serves_one_request(stack, withdrawn):
         ({"auth_time": None}, "auth_time"),
         ({"auth_time": 2**40}, "auth_time"),
         ({"exp": 1}, "has expired"),
-        ({"sub": None}, "sub is missing"),
+        ({"sub": None}, "subject_claim is missing"),
     ],
 )
 def test_an_id_token_with_a_wrong_claim_is_refused(stack, claims, cause):
@@ -251,9 +251,10 @@ def test_on_https_the_cookie_is_bound_to_the_host(stack):
     handler = Mangum(build(dataclasses.replace(stack.settings, resources=resources), stack.clients), lifespan="off")
     event = json.loads((Path(__file__).parents[2] / "events/console/link-before-sign-in.json").read_bytes())
 
-    (cookie,) = handler(event, None)["cookies"]
-    assert cookie.startswith("__Host-")
-    assert {"HttpOnly", "Secure", "Path=/", "SameSite=lax"} <= set(cookie.split("; "))
+    flow, way_out = handler(event, None)["cookies"]
+    for cookie in (flow, way_out):
+        assert cookie.startswith("__Host-")
+        assert {"HttpOnly", "Secure", "Path=/", "SameSite=lax"} <= set(cookie.split("; "))
 
 
 def test_an_issuer_of_the_operators_own_can_name_the_approvers(stack):

@@ -149,7 +149,7 @@ def test_the_inbox_takes_a_new_sign_in_after_a_quarter_of_an_hour(stack):
     assert "Stand-in sign-in" in visit.http.get(inbox_of(stack)).text
 
 
-@pytest.mark.parametrize("piece", ["plain text ", '"\x7f', "\u200b", "<b>"])
+@pytest.mark.parametrize("piece", ["plain text ", '"\x7f', "\u200b", "<b>", "a\u0430'"])
 def test_the_largest_request_makes_a_page_that_lambda_can_return_quickly(stack, piece):
     value = piece * (250_000 // len(json.dumps(piece, ensure_ascii=False)[1:-1].encode()))
     link = ask_by_rule(stack, [Row(label="body", texts=(value,), is_block=True)])
@@ -179,3 +179,34 @@ def test_the_inbox_is_reached_with_or_without_its_slash_and_shows_the_local_user
     from_the_front = requests.get(f"{inbox_of(stack)}?after=1", allow_redirects=False)
     stack.sites["console"] = console
     assert from_the_front.headers["location"] == "/console?after=1"
+
+
+def shown_as_an_argument(stack, value, **style):
+    page = Visit(ask_by_rule(stack, [Row(label="to", texts=(value,), is_code=True, **style)])).page.text
+    return re.search("<dt>to</dt>(.*?)</dd>", page, re.S)[1]
+
+
+@pytest.mark.parametrize("around", ["", "Some ordinary words. " * 50])
+@pytest.mark.parametrize(
+    "word", ["p\u0430ypal", "\u0430\u0440\u0440.\u0441\u043e", "\uff50\uff41\uff59", "\u00e1pp.com"]
+)
+def test_a_look_alike_is_spelt_out_and_the_text_around_it_is_not_repeated(stack, word, around):
+    shown = shown_as_an_argument(stack, f"{around}{word}")
+    assert f">{word.encode('unicode_escape').decode()}<" in shown and shown.count("ordinary") < 60
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Gr\u00fc\u00dfe, l\u2019\u00e9t\u00e9. ",
+        "\u0414\u043e\u0431\u0440\u044b\u0439 ",
+        "\u3053\u308c\u306fAPI\u3067\u3059\u3002",
+    ],
+)
+def test_long_ordinary_text_is_not_spelt_out(stack, text):
+    assert "spelling" not in shown_as_an_argument(stack, text * 20)
+
+
+@pytest.mark.parametrize("is_block", [False, True])
+def test_a_value_is_shown_from_left_to_right(stack, is_block):
+    assert '<bdo dir="ltr">\u05d0 100 200</bdo>' in shown_as_an_argument(stack, "\u05d0 100 200", is_block=is_block)

@@ -6,11 +6,13 @@ import pytest
 import requests
 
 from harness.approver import Visit
-from harness.operator import fail_table
-from tests.console.asking import SECRET, ask, case_of, inbox_of, new_approver, suspensions_of
+from harness.operator import fail_table, table_items
+from tests.console.asking import SECRET, ask, case_of, inbox_of, new_approver, suspensions_of, token_of
+from wicketgate.oidc.issuers import IssuerUnavailable, TrustedIssuer
 from wicketgate.suspensions import subject_key
 from wicketgate_cli.local.signer import CONSOLE_CLIENT_ID
 from wicketgate_console.cookies import MOST_FLOWS
+from wicketgate_console.flow import INBOX, Flow
 
 
 @pytest.fixture
@@ -79,7 +81,7 @@ def test_the_inboxs_sign_in_decides_nothing(stack):
     link, agents_browser = ask(stack), requests.Session()
     waiting = agents_browser.get(link).url
     listing = Visit(inbox_of(stack))
-    (flow,) = (name.removeprefix("wicketgate-") for name, _ in listing.http.cookies.items())
+    (flow,) = (name.removeprefix("wicketgate-") for name, _ in listing.http.cookies.items() if "way-out" not in name)
 
     assert listing.http.post(link, {"flow": flow, "decision": "approve"}).status_code == 403
     assert "Stand-in sign-in" in listing.http.get(link).text
@@ -110,4 +112,39 @@ def test_cookies_do_not_pile_up(stack):
     browser = requests.Session()
     for _ in range(MOST_FLOWS + 3):
         browser.get(inbox_of(stack), allow_redirects=False)
-    assert len(browser.cookies) == MOST_FLOWS
+    assert len(browser.cookies) == MOST_FLOWS + 1
+
+
+@pytest.mark.parametrize("for_the_inbox", [True, False])
+def test_nothing_is_stored_for_someone_who_has_not_signed_in(stack, for_the_inbox):
+    flow = Flow.begin(INBOX if for_the_inbox else token_of(ask(stack)), stack.clock())
+    before, callback = table_items(stack, "approvals"), f"{stack.settings.origin}/console/callback"
+    page = requests.get(callback, {"state": flow.id, "code": "x"}, cookies={f"wicketgate-{flow.id}": flow.cookie})
+    assert "gave no ID token" in page.text and table_items(stack, "approvals") == before
+
+
+@pytest.mark.parametrize("begun_here", [True, False])
+def test_the_pools_session_ends_although_discovery_fails(stack, monkeypatch, begun_here):
+    def down(issuer):
+        raise IssuerUnavailable("down")
+
+    browser = requests.Session()
+    form = (browser if begun_here else requests).get(ask(stack)).url
+    with monkeypatch.context() as patch:
+        patch.setattr(TrustedIssuer, "metadata", down)
+        page = browser.post(form, {"user": "dev"})
+    if not begun_here:
+        assert "could not be ended" in page.text
+        browser.get(page.url)
+    assert not has_session(stack, browser)
+
+
+def test_signing_out_ends_every_sign_in_of_the_browser_and_no_other_site_can_do_it(stack):
+    visit = Visit(ask(stack))
+    (sign_out,) = (stack.settings.origin + path for path in visit.found("action") if path.endswith("sign-out"))
+    assert visit.http.post(sign_out, headers={"Origin": "https://other.example.com"}).status_code == 403
+    assert SECRET.name in visit.http.get(visit.page.url).text
+
+    assert "Signed out" in visit.http.post(sign_out).text
+    assert visit.send(visit.form()).status_code == 403
+    assert "Stand-in sign-in" in visit.http.get(inbox_of(stack)).text

@@ -19,12 +19,13 @@ _WAITING = "waiting"
 _LABELS = {
     "caller": "Caller",
     "address": "Address",
-    "reason": "The agent says",
     "created": "Asked",
     "ends": "Until",
     "decidedBy": "Decided by",
     "link": "Link",
 }
+# With the fillers and the braille blank, which are printable and draw nothing.
+_PADDING = re.compile(r"[\s\u115f\u1160\u2800\u3164\uffa0]+")
 
 
 @app.command("list")
@@ -103,6 +104,13 @@ def _summary(case: "Case", approvals: "Approvals", now: float) -> dict[str, Any]
 
 
 def _as_text(summary: dict[str, Any]) -> str:
-    lines = [f"{summary['state']}  {summary['tool']}  {summary['token']}"]
-    lines += [f"  {label + ':':<16}{summary[name]}" for name, label in _LABELS.items() if summary[name]]
-    return "".join(f"{shorten(line, 300)}\n" for line in lines)
+    lines = [f"{summary['state']}  {_unpadded(summary['tool'])}  {summary['token']}"]
+    lines += [f"  {label + ':':<16}{_unpadded(summary[name])}" for name, label in _LABELS.items() if summary[name]]
+    if reason := _unpadded(summary["reason"]):
+        lines.append(f"  The agent says: {json.dumps(reason, ensure_ascii=False)}")
+    return "\n".join(lines) + "\n"
+
+
+def _unpadded(text: str) -> str:
+    """Padding could wrap the rest of a text into what looks like a line of ours."""
+    return shorten(_PADDING.sub(" ", text).strip(), 280)

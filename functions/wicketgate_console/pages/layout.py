@@ -4,11 +4,12 @@ import time
 from dataclasses import dataclass
 
 from wicketgate_console.addresses import Addresses
-from wicketgate_console.markup import Child, Html, tag
+from wicketgate_console.markup import Child, Html, in_order, tag
 from wicketgate_console.provider import Person
 from wicketgate_console.refusal import Refusal
 
 SIGN_IN_PATH = "/console/sign-in"
+SIGN_OUT_PATH = "/console/sign-out"
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,14 @@ def notice(refusal: Refusal, sign_in_at: str, form_was_dropped: bool) -> str:
     )
 
 
+def signed_out_page(at_issuer: str | None) -> str:
+    return page(
+        "Signed out",
+        tag("p", "This browser holds no sign-in to the console any more.", _sign_out_link(at_issuer)),
+        tag("p", to_inbox(), class_="onward"),
+    )
+
+
 def to_inbox(style: str = "") -> Html:
     return tag("a", "Go to the inbox", href="/console/", class_=f"button {style}")
 
@@ -39,7 +48,7 @@ def to_copy(link: str) -> Html:
 
 
 def code(text: str) -> Html:
-    return tag("code", tag("bdi", text))
+    return tag("code", in_order(text))
 
 
 def who(identity: str, address: str | None) -> Child:
@@ -76,5 +85,13 @@ def page(title: str, *content: Child, viewer: Viewer | None = None, reload_in: i
 
 def _footer(viewer: Viewer) -> Html:
     identity = viewer.person.identity
-    sign_out = viewer.sign_out_url and [" ", tag("a", "Sign out at your issuer", href=viewer.sign_out_url)]
-    return tag("footer", "Signed in as ", who(identity, viewer.addresses.of(identity)), sign_out, class_="hint")
+    signed_in = tag(
+        "span", "Signed in as ", who(identity, viewer.addresses.of(identity)), _sign_out_link(viewer.sign_out_url)
+    )
+    return tag(
+        "footer", signed_in, tag("form", tag("button", "Sign out"), method="post", action=SIGN_OUT_PATH), class_="hint"
+    )
+
+
+def _sign_out_link(url: str | None) -> Child:
+    return url and [" ", tag("a", "Sign out at your issuer", href=url)]
