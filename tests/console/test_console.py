@@ -261,7 +261,7 @@ def test_an_issuer_of_the_operators_own_can_name_the_approvers(stack):
     config = f"""
     vaults.default = {{}}
     issuers.own.url = "{stack.signer.url}"
-    console = {{ issuer = "own", client_id = "gate", approver_subjects = ["on-call"] }}
+    console = {{ issuer = "own", client_id = "{CONSOLE_CLIENT_ID}", approver_subjects = ["on-call"] }}
     """
     with LocalStack(parse_config(config)) as other:
         link = ask(other)
