@@ -171,7 +171,8 @@ def test_someone_who_is_no_approver_gets_the_link_to_pass_on_and_leaves_no_sessi
     tab = browser.open(link, "bystander")
     tab.page.reload()
     assert link in tab.shows("You may not decide this request")
-    asked = f"client_id=wicketgate-dev-console&code_challenge=x&code_challenge_method=S256&redirect_uri={stack.url}"
+    (callback,) = stack.issuer.redirects["wicketgate-dev-console"]
+    asked = f"client_id=wicketgate-dev-console&code_challenge=x&code_challenge_method=S256&redirect_uri={callback}"
     tab.page.goto(f"{stack.signer.url}/authorize?{asked}")
     assert tab.button("Sign in").is_visible()
 

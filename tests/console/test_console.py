@@ -264,6 +264,7 @@ def test_an_issuer_of_the_operators_own_can_name_the_approvers(stack):
     console = {{ issuer = "own", client_id = "{CONSOLE_CLIENT_ID}", approver_subjects = ["on-call"] }}
     """
     with LocalStack(parse_config(config)) as other:
+        stack.issuer.redirects[CONSOLE_CLIENT_ID] += other.issuer.redirects[CONSOLE_CLIENT_ID]
         link = ask(other)
         assert_refused(other, link, Visit(link, "dev").page, 403, "not an approver")
         decide(other, link, user="on-call")
