@@ -89,6 +89,10 @@ class UpstreamServer(Section):
         return bool(self.oauth or self.aws or self.template or self.header != "authorization")
 
     @property
+    def token_url(self) -> str | None:
+        return self.oauth.token_url if self.oauth else None
+
+    @property
     def exchange(self) -> ClientCredentials | None:
         if self.oauth is None:
             return None

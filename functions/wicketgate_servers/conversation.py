@@ -22,9 +22,12 @@ AnswerT = TypeVar("AnswerT")
 
 MOST_TOOLS = 2000
 _MOST_PAGES = 200
+# A server of 2025 goes on with a call until it is told to stop.
+_SECONDS_TO_CANCEL = 0.25
 
-# It logs replies that it cannot parse, and a server may echo its credential in one.
-logging.getLogger("mcp.client.streamable_http").disabled = True
+# The SDK logs replies that it cannot parse, and a server may echo its credential in one.
+for _name in ("client", "mcp.client", "mcp.shared"):
+    logging.getLogger(_name).setLevel(logging.CRITICAL + 1)
 
 
 def list_tools(url: str, link: Link, deadline: Deadline) -> tuple[str, list[Definition]]:
@@ -48,7 +51,8 @@ def call_tool(
 ) -> types.CallToolResult | types.InputRequiredResult:
     async def ask(client: Client) -> types.CallToolResult | types.InputRequiredResult:
         # Not `client.call_tool`, which lists the server's tools and repeats a call as it sees fit.
-        return await client.session.call_tool(definition["name"], arguments, allow_input_required=True)
+        seconds = max(0, deadline.remaining - _SECONDS_TO_CANCEL)
+        return await client.session.call_tool(definition["name"], arguments, seconds, allow_input_required=True)
 
     if protocol not in MODERN_PROTOCOL_VERSIONS:
         return _converse(url, link, deadline, "legacy", {}, ask)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 import httpx2
-from mcp.shared.exceptions import MCPError
+from pydantic_core import from_json
 
 from wicketgate.deadline import Deadline
 from wicketgate.outbound import Outbound, OutboundError, Response
@@ -20,8 +20,8 @@ LARGEST_REPLY_BYTES = 4 * 1024 * 1024
 # The SDK works on each event of a stream, so a flood of small ones would take longer than its bytes suggest.
 _MOST_STREAM_LINES = 10_000
 _SECONDS_TO_PART = 1
-# "See other", and the time-outs of proxies.
-_MAY_FOLLOW_AN_EFFECT = (303, 408, 499)
+# With any other status, even one in the 400s, a server may be reporting on work that it has begun.
+_COME_BEFORE_ANY_EFFECT = (301, 302, 307, 308, 401, 403, 404, 405, 406, 407, 413, 415, 429)
 _SET_BY_THE_OUTBOUND_CLIENT = ("host", "content-length", "connection", "user-agent", "cookie")
 
 
@@ -42,12 +42,17 @@ class Link(httpx2.AsyncBaseTransport):
         self._deadline = deadline
         self._before_call = before_call
         self._received, self._lines_left = bytearray(), _MOST_STREAM_LINES
-        self.call_was_begun = False
+        self._call: tuple[object, int] | None = None
+        """Its ID, and how many bytes had come before it."""
         self.call_may_have_run = False
         self.refused_a_request = False
         """The server asked for something, and the SDK told it that we have no such thing."""
         self.failure: Exception | None = None
         self.on_failure: Callable[[], None] = lambda: None
+
+    @property
+    def call_was_begun(self) -> bool:
+        return self._call is not None
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         # A stream of the server's own messages is of no use to one call. Resuming a reply's stream is.
@@ -68,10 +73,10 @@ class Link(httpx2.AsyncBaseTransport):
         given = {name: text for name, text in request.headers.items() if name not in _SET_BY_THE_OUTBOUND_CLIENT}
         url, headers = self._login.added_to(request.method, given | {"accept-encoding": "identity"}, body or None)
         if is_call:
-            if self.call_was_begun:
+            if self._call:
                 raise Stopped("it would have to be sent the call again")
             self._before_call()
-            self.call_was_begun = self.call_may_have_run = True
+            self._call, self.call_may_have_run = (json.loads(body)["id"], len(self._received)), True
         reply = _Reply(self)
         deadline = Deadline.after(_SECONDS_TO_PART) if is_parting else self._deadline
         reply.start(
@@ -91,7 +96,7 @@ class Link(httpx2.AsyncBaseTransport):
         except OutboundError as error:
             self.call_may_have_run &= error.sent or not is_call
             raise
-        self.call_may_have_run &= not (is_call and 300 <= status < 500 and status not in _MAY_FOLLOW_AN_EFFECT)
+        self.call_may_have_run &= not (is_call and status in _COME_BEFORE_ANY_EFFECT)
         # The bodies of these quote credentials. Other errors may hold an answer in the protocol, which the SDK reads.
         if 300 <= status < 400 or status in (401, 403, 407, 429):
             await reply.aclose()
@@ -107,9 +112,19 @@ class Link(httpx2.AsyncBaseTransport):
         if self._lines_left < 0:
             raise Stopped(f"its stream has more than {_MOST_STREAM_LINES:,} lines")
 
-    def has_sent(self, error: MCPError) -> bool:
-        """Whether it is the server's. The SDK makes errors of the same type itself, as when a stream ends too soon."""
-        return bool(re.search(rb'"code"\s*:\s*%d\b' % error.code, self._received))
+    def call_was_answered_by_an_error(self) -> bool:
+        """The SDK raises the same type for a server's error as for its own, such as a stream that ends too soon."""
+        if self._call is None:
+            return False
+        call_id, start = self._call
+        reply = bytes(self._received[start:])
+        events = (b"\n".join(re.findall(rb"(?m)^data:(.*)", event)) for event in re.split(rb"\r?\n\r?\n", reply))
+        for text in (reply, *events):
+            with suppress(ValueError, TypeError, KeyError):
+                message = from_json(text)
+                if message["id"] == call_id and message["error"]:
+                    return True
+        return False
 
     def fail(self, error: Exception) -> httpx2.TransportError:
         self.failure = self.failure or error

@@ -1,9 +1,9 @@
 """wicketgate.lock.json, format 1: each listed tool as its server defined it when the operator last looked."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import ValidationError
+from pydantic import ValidationError, model_validator
 
 from wicketgate.config.base import LocalFile, Section
 from wicketgate.errors import OperatorError
@@ -16,8 +16,15 @@ _IN_THE_BUNDLE = Path(__file__).parents[1] / LOCK_FILE
 
 class PinnedServer(Section):
     url: str
+    token_url: str | None = None
     protocol: str
     tools: dict[str, Definition]
+
+    @model_validator(mode="after")
+    def _has_each_tool_under_its_name(self) -> Self:
+        if any(definition.get("name") != name for name, definition in self.tools.items()):
+            raise ValueError("a tool is under another name")
+        return self
 
 
 class Lock(Section):

@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urlsplit
 
 from wicketgate.credentials import sigv4
 from wicketgate.credentials.minting import Minter
 from wicketgate.deadline import Deadline
-from wicketgate.scrubbing import Scrubber
 from wicketgate_servers.config import UpstreamServer
+from wicketgate_servers.masking import Masker
 
 
 def stored_form(server: UpstreamServer, secret: str) -> dict[str, Any]:
@@ -23,9 +22,7 @@ def secret_in(logins: Mapping[str, Any], name: str, server: UpstreamServer) -> s
 
 
 def _recipients(server: UpstreamServer) -> list[str]:
-    parts = urlsplit(server.url)
-    how = server.oauth.token_url if server.oauth else "sigv4" if server.aws else "header"
-    return [f"{parts.scheme}://{parts.netloc}".lower(), how]
+    return [server.url, server.token_url or ("sigv4" if server.aws else "header")]
 
 
 @dataclass(repr=False)
@@ -64,5 +61,5 @@ class Login:
         template = server.template or ("Bearer {}" if server.header == "authorization" else "{}")
         return server.url, headers | {server.header: template.replace("{}", self.value)}
 
-    def scrubber(self) -> Scrubber:
-        return Scrubber(("CREDENTIAL", text.encode()) for text in dict.fromkeys(self.sensitive))
+    def masker(self) -> Masker:
+        return Masker(self.sensitive, "" if self.server.aws else self.value or "")

@@ -2,20 +2,24 @@
 
 import re
 from collections.abc import Callable, Iterator
-from itertools import count
 from typing import Any
 from urllib.parse import unquote
+
+from pydantic_core import to_json
 
 Schema = dict[str, Any]
 
 DEEPEST_NESTING = 32
-MOST_SUBSCHEMAS = 5000
+LARGEST_BYTES = 100_000
+"""With its references inlined."""
+_BYTES_OF_A_SUBSCHEMA = 20
 
 # Keywords whose subschemas describe the very value that their parent does, and those that describe its members.
 _IN_PLACE = ("allOf", "anyOf", "oneOf", "if", "then", "else", "not", "dependentSchemas")
-_MEMBERS = ("properties", "patternProperties", "additionalProperties", "unevaluatedProperties", "propertyNames")
+_MEMBERS = ("properties", "additionalProperties", "unevaluatedProperties", "propertyNames")
 _ELEMENTS = ("items", "prefixItems", "unevaluatedItems", "contains")
-_BY_NAME = ("properties", "patternProperties", "dependentSchemas")
+_BY_NAME = ("properties", "dependentSchemas")
+_ANNOTATIONS = ("description", "title", "default", "examples")
 _PLAIN = (
     *("type", "enum", "const", "required", "dependentRequired", "default", "description", "format", "writeOnly"),
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength", "pattern"),
@@ -31,20 +35,27 @@ def self_contained(schema: Any) -> Schema:
     """With every reference inlined, in the spelling of JSON Schema 2020-12, and without keywords that it lacks."""
     if not isinstance(schema, dict):
         raise Unusable("is not an object")
-    seen = count()
+    bytes_left = LARGEST_BYTES
 
     def inline(node: Any, depth: int) -> Any:
-        if depth > DEEPEST_NESTING or next(seen) > MOST_SUBSCHEMAS:
+        nonlocal bytes_left
+        if depth > DEEPEST_NESTING or bytes_left < 0:
             raise Unusable("refers to itself or is too large, and clients cannot read that")
+        bytes_left -= _BYTES_OF_A_SUBSCHEMA
         if not isinstance(node, dict):
             return node
         if "$dynamicRef" in node or "$recursiveRef" in node:
             raise Unusable("has a dynamic reference")
         if "$ref" in node:
-            beside = {key: value for key, value in node.items() if key != "$ref"}
-            return inline(_resolved(schema, node["$ref"]) | beside, depth + 1)
-        if isinstance(node.get("items"), list):
-            node = node | {"prefixItems": node["items"], "items": node.get("additionalItems", True)}
+            target, beside = _resolved(schema, node["$ref"]), {key: node[key] for key in node if key != "$ref"}
+            both_constrain = (target.keys() & beside.keys()).difference(_ANNOTATIONS)
+            must_both_hold = any(target[key] != beside[key] for key in both_constrain)
+            return inline({"allOf": [target, beside]} if must_both_hold else target | beside, depth + 1)
+        node = _in_todays_spelling(node)
+        names = list(node["properties"]) if isinstance(node.get("properties"), dict) else []
+        bytes_left -= len(to_json([names, *(node[key] for key in _PLAIN if key in node)]))
+        if node.get("enum") == [] or bytes_left < 0:
+            raise Unusable("is too large" if bytes_left < 0 else "has an enum without values")
         return _mapped(node, lambda keyword, inner: inline(inner, depth + 1))
 
     root: Schema = inline(schema, 0)
@@ -52,6 +63,28 @@ def self_contained(schema: Any) -> Schema:
         raise Unusable("does not describe an object")
     root.setdefault("properties", {})
     return root
+
+
+def _in_todays_spelling(node: Schema) -> Schema:
+    """Servers also write older drafts and OpenAPI."""
+    node = {key: value for key, value in node.items() if value is not None or key in ("const", "default")}
+    if isinstance(node.get("items"), list):
+        node |= {"prefixItems": node["items"], "items": node.get("additionalItems", True)}
+    for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+        if isinstance(node.get(exclusive), bool) and node.pop(exclusive) and bound in node:
+            node[exclusive] = node.pop(bound)
+    if node.get("nullable") is True and isinstance(node.get("type"), str) and node["type"] != "null":
+        node["type"] = [node["type"], "null"]
+    if isinstance(needs := node.get("dependencies"), dict):
+        node["dependentRequired"] = {name: each for name, each in needs.items() if isinstance(each, list)}
+        node["dependentSchemas"] = {name: each for name, each in needs.items() if not isinstance(each, list)}
+    if by_pattern := node.get("patternProperties"):
+        # The library matches these with Python's own engine, which an agent could keep busy for ever.
+        if not isinstance(by_pattern, dict) or len(by_pattern) > 1 or node.get("properties"):
+            raise Unusable("has patternProperties beside other properties")
+        ((pattern, member),) = by_pattern.items()
+        node |= {"propertyNames": {"pattern": pattern}, "additionalProperties": member}
+    return node
 
 
 def _resolved(root: Schema, reference: Any) -> Schema:
@@ -90,11 +123,15 @@ def closed(node: Any, *, describes_a_value: bool = True, is_root: bool = True) -
     result = _mapped(node, close)
     if is_root or any(each.get("properties") for each in alternatives(node)):
         for keyword in ("additionalProperties", "unevaluatedProperties"):
-            if result.get(keyword) in (True, {}):
+            if _takes_anything(result.get(keyword)):
                 del result[keyword]
         if describes_a_value:
             result.setdefault("unevaluatedProperties", False)
     return result
+
+
+def _takes_anything(node: Any) -> bool:
+    return node is True or (isinstance(node, dict) and node.keys() <= set(_ANNOTATIONS))
 
 
 def alternatives(node: Any) -> Iterator[Schema]:
@@ -122,9 +159,17 @@ def with_default(value: Any, schema: Any, path: list[str]) -> Any:
 
 
 def secret_paths(node: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
+    """Where no dotted name reaches a secret, all of the value around it counts as one."""
     for each in alternatives(node):
-        if path and (each.get("writeOnly") or each.get("format") == "password"):
+        named = each.get("properties", {})
+        unnamed = [each.get("additionalProperties"), each.get("unevaluatedProperties"), *each.get("prefixItems", ())]
+        unnamed += [inner for name, inner in named.items() if "." in name]
+        holds_one = any(any(secret_paths(inner, ("member",))) for inner in unnamed)
+        if holds_one and not path:
+            raise Unusable("has a secret argument without a plain name")
+        if path and (holds_one or each.get("writeOnly") or each.get("format") == "password"):
             yield ".".join(path)
+            continue
         yield from secret_paths(each.get("items"), path)
-        for name, inner in each.get("properties", {}).items():
+        for name, inner in named.items():
             yield from secret_paths(inner, (*path, name))

@@ -11,13 +11,13 @@ from wicketgate.clients import Clients
 from wicketgate.credentials.minting import Minter
 from wicketgate.errors import ToolError
 from wicketgate.outbound import OutboundError
-from wicketgate.scrubbing import Scrubber
 from wicketgate.settings import Settings
 from wicketgate.stored_secret import StoredSecret
 from wicketgate_servers import conversation
 from wicketgate_servers.config import ServersConfig
 from wicketgate_servers.link import Link, Stopped
 from wicketgate_servers.logins import Login, secret_in
+from wicketgate_servers.masking import Masker
 from wicketgate_servers.results import passed_on, text_of
 from wicketgate_servers.tools import PinnedTool
 
@@ -64,12 +64,12 @@ class Service:
             if isinstance(error, Stopped) and error.status in _LOGIN_REFUSED and not link.call_may_have_run:
                 token = login.value if server.oauth and error.status == 401 else None
                 raise _LoginRefused(tool.server, secret, token) from None
-            raise _failure(tool, link, error, login.scrubber()) from None
+            raise _failure(tool, link, error, login.masker()) from None
         if isinstance(result, types.InputRequiredResult) or (result.is_error and link.refused_a_request):
             raise _needs_input(tool)
         if result.is_error:
-            raise _in_its_own_words(tool, "\n".join(filter(None, map(text_of, result.content))), login.scrubber())
-        return passed_on(result, login.scrubber())
+            raise _in_its_own_words(tool, "\n".join(filter(None, map(text_of, result.content))), login.masker())
+        return passed_on(result, login.masker())
 
 
 class _LoginRefused(ToolError):
@@ -82,10 +82,13 @@ class _LoginRefused(ToolError):
             super().__init__("UPSTREAM_LOGIN_FAILED", f"{name} refused the stored login, and nothing ran. {command}")
 
 
-def _failure(tool: PinnedTool, link: Link, error: Exception, scrubber: Scrubber) -> ToolError:
-    if isinstance(error, MCPError) and link.has_sent(error):
-        return _needs_input(tool) if link.refused_a_request else _in_its_own_words(tool, error.message, scrubber)
-    cause = "it gave no answer that follows the protocol" if isinstance(error, MCPError) else error
+def _failure(tool: PinnedTool, link: Link, error: Exception, masker: Masker) -> ToolError:
+    if isinstance(error, MCPError) and link.call_was_answered_by_an_error():
+        return _needs_input(tool) if link.refused_a_request else _in_its_own_words(tool, error.message, masker)
+    cause: object = error
+    if isinstance(error, MCPError):
+        is_late = error.code == types.REQUEST_TIMEOUT
+        cause = "it did not answer in time" if is_late else "it gave no answer that follows the protocol"
     if not link.call_may_have_run:
         advice = "Try again; if it lasts, the operator should run `wicketgate servers pin --check`."
         return ToolError("UPSTREAM_UNAVAILABLE", f"Nothing ran at {tool.server}: {cause}. {advice}")
@@ -97,8 +100,8 @@ def _failure(tool: PinnedTool, link: Link, error: Exception, scrubber: Scrubber)
     )
 
 
-def _in_its_own_words(tool: PinnedTool, text: str, scrubber: Scrubber) -> ToolError:
-    words = scrubber.scrub_text(text)
+def _in_its_own_words(tool: PinnedTool, text: str, masker: Masker) -> ToolError:
+    words = masker.masked_text(text)
     more = " [cut]" * (len(words) > _LONGEST_ERROR)
     message = (
         f"{tool.server} reported an error. These are its own words, not Wicketgate's: {words[:_LONGEST_ERROR]}{more}"

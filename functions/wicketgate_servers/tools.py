@@ -1,25 +1,23 @@
 """The tools that the config lists, exactly as the lock file has them. A server cannot add one, or reword one."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
 
 from wicketgate.call import Call, Reply
+from wicketgate.config.base import name_matches
 from wicketgate.errors import OperatorError, ToolError, shorten, suggest
-from wicketgate.tools import KEY_ARGUMENT, KEY_DESCRIPTION, LONGEST_KEY, Arguments, Tool, invalid_arguments
+from wicketgate.tools import KEY_ARGUMENT, KEY_DESCRIPTION, LONGEST_KEY, Arguments, Tool
 from wicketgate_servers import schemas
+from wicketgate_servers.checking import check_arguments, invalid_place
 from wicketgate_servers.config import LOCK_FILE, LONGEST_DESCRIPTION, Override, UpstreamServer
 from wicketgate_servers.lock import Definition, Lock
 
 if TYPE_CHECKING:
-    from jsonschema import Draft202012Validator, ValidationError
-
     from wicketgate_servers.service import Service
 
 TOOLS: tuple[Tool[Any], ...] = ()
@@ -27,9 +25,7 @@ TOOLS: tuple[Tool[Any], ...] = ()
 
 # Clients allow 64 characters, and Claude Code puts mcp__wicketgate__ before them.
 LONGEST_NAME = 47
-LARGEST_SCHEMA_BYTES = 100_000
 _KEY_SCHEMA = {"type": "string", "minLength": 1, "maxLength": LONGEST_KEY, "description": KEY_DESCRIPTION}
-_PROBLEMS_SOUGHT = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,13 +39,7 @@ class PinnedTool(Tool["Service"]):
 
     @cached_property
     def _schema(self) -> schemas.Schema:
-        return schemas.self_contained(self.definition.get("inputSchema"))
-
-    @cached_property
-    def _validator(self) -> "Draft202012Validator":
-        from jsonschema import Draft202012Validator
-
-        return Draft202012Validator(schemas.closed(self.input_schema()))
+        return dict(schemas.closed(schemas.self_contained(self.definition.get("inputSchema"))))
 
     def secret_paths(self) -> tuple[str, ...]:
         return tuple(schemas.secret_paths(self._schema))
@@ -66,8 +56,7 @@ class PinnedTool(Tool["Service"]):
         # A rule goes by the pinned default. The server is sent it, in case its own has changed since.
         for name in (name for rule in call.rules.values() for name in rule.unless):
             arguments = schemas.with_default(arguments, self._schema, name.split("."))
-        if problems := list(islice(self._validator.iter_errors(arguments), _PROBLEMS_SOUGHT)):
-            raise invalid_arguments(map(_described, problems), len(problems))
+        check_arguments(arguments, self.input_schema())
         key = arguments.get(KEY_ARGUMENT)
         if not self.read_only and key is not None and not (isinstance(key, str) and 0 < len(key) <= LONGEST_KEY):
             raise ToolError("INVALID_ARGUMENT", f"{KEY_ARGUMENT} must be text of 1 to {LONGEST_KEY} characters.")
@@ -85,14 +74,6 @@ class PinnedTool(Tool["Service"]):
         return {"result": to_json(result).decode(), "is_mcp_result": True}
 
 
-def _described(problem: "ValidationError") -> str:
-    """The library's own message quotes the value, which may be a secret."""
-    path = ".".join(shorten(str(step), 40) for step in problem.absolute_path) or "the arguments"
-    if problem.validator in ("required", "additionalProperties", "unevaluatedProperties"):
-        return f"{path}: {shorten(problem.message, 200)}"
-    return f"{path}: must fit {problem.validator} {shorten(json.dumps(problem.validator_value), 200)}"
-
-
 def pinned_tools(servers: Mapping[str, UpstreamServer], lock: Lock | None) -> list[PinnedTool]:
     tools = []
     for name, server in servers.items():
@@ -100,10 +81,11 @@ def pinned_tools(servers: Mapping[str, UpstreamServer], lock: Lock | None) -> li
         if pinned is None or pinned.url != server.url:
             raise OperatorError(f"{LOCK_FILE} does not have servers.{name} at that url. Run `wicketgate servers pin`.")
         for wanted in (*server.read, *server.write, *server.tools):
-            if not wanted.endswith("*") and wanted not in pinned.tools:
+            # A mistyped pattern under write could leave a change to be caught by one under read.
+            if not any(name_matches(wanted, tool) for tool in pinned.tools):
                 raise OperatorError(
                     f"servers.{name} lists {wanted}, which is not among its pinned tools"
-                    f"{suggest(wanted, pinned.tools)}. Correct the name, or run `wicketgate servers pin`."
+                    f"{shorten(suggest(wanted, pinned.tools), 200)}. Correct the name, or run `wicketgate servers pin`."
                 )
         listed = (definition for tool, definition in pinned.tools.items() if server.scope_of(tool))
         tools += [_tool(name, server, pinned.protocol, definition) for definition in listed]
@@ -158,24 +140,19 @@ def check_tools(tools: list[PinnedTool]) -> list[PinnedTool]:
 
 
 def _faults(tool: PinnedTool) -> Iterator[str]:
-    from jsonschema import Draft202012Validator, SchemaError
-
     if len(tool.name) > LONGEST_NAME:
         yield f"its name has {len(tool.name)} characters, and clients allow {LONGEST_NAME}"
     if len(tool.description) > LONGEST_DESCRIPTION:
         yield f"its description has more than {LONGEST_DESCRIPTION:,} characters"
     try:
-        Draft202012Validator.check_schema(schemas.self_contained(tool.definition.get("inputSchema")))
+        if place := invalid_place(schemas.self_contained(tool.definition.get("inputSchema"))):
+            raise schemas.Unusable(f"is not valid JSON Schema at {place}")
         schema = tool.input_schema()
+        tool.secret_paths()
     except schemas.Unusable as fault:
         yield f"its schema {fault}"
-    except SchemaError as fault:
-        place = shorten(fault.json_path)
-        yield f"its schema is not valid JSON Schema, or has a pattern that Python cannot read, at {place}"
     else:
-        if any(keyword in schema for keyword in ("anyOf", "oneOf", "allOf", "not", "enum", "if")):
+        if any(keyword in schema for keyword in ("anyOf", "oneOf", "allOf", "not", "enum", "const", "if")):
             yield "its schema has alternatives at its root, for which clients refuse a whole list"
         if odd := [name for name in schema["properties"] if not re.fullmatch("[A-Za-z0-9_.-]{1,64}", name)]:
             yield f"its argument {shorten(odd[0])} has a name for which clients refuse a whole list"
-        if len(to_json(schema)) > LARGEST_SCHEMA_BYTES:
-            yield f"its schema has more than {LARGEST_SCHEMA_BYTES:,} bytes"

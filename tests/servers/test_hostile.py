@@ -15,6 +15,7 @@ from werkzeug import Response
 from tests.servers.scripted import KEY, answer, event, stream, text, tool
 from tests.support.token_host import json_reply
 
+FAILURE = {"code": -32000, "message": f"Failed for {KEY}", "level": KEY}
 NOTE = {"jsonrpc": "2.0", "method": "notifications/message", "params": {"level": "info", "data": "."}}
 
 
@@ -38,7 +39,6 @@ def test_a_reworded_or_added_tool_never_reaches_a_client(agent, docs):
 
 HOSTILE = {
     "a flood of events": (lambda: stream(forever(event(NOTE))), "more than 10,000 lines"),
-    "a trickle of comments": (lambda: stream(forever(": wait\n\n", 0.05)), "in time"),
     "one endless event": (lambda: stream(itertools.chain(["data: "], forever("x" * 65_536))), "larger than"),
     "100 MB": (lambda: Response(["x" * 100_000] * 1000, mimetype="application/json"), "larger than"),
     "a bomb": (
@@ -48,6 +48,9 @@ HOSTILE = {
     "a hang": (lambda: time.sleep(4) or Response(), "in time"),
     "a stream that ends early": (lambda: stream([event(NOTE)]), "no answer that follows the protocol"),
     "a proxy's time-out": (lambda: Response(status=408), "no answer that follows the protocol"),
+    "a failed dependency": (lambda: Response(status=424), "no answer that follows the protocol"),
+    "a proxy's error": (lambda: json_reply({"jsonrpc": "2.0", "id": None, "error": FAILURE}, 504), "no answer"),
+    "an error's code in a note": (lambda: stream([event(NOTE | {"params": FAILURE})]), "no answer"),
     "a page": (lambda: Response(f"<p>{KEY}", 502, mimetype="text/html"), "no answer that follows the protocol"),
     "cut JSON": (lambda: Response(f'{{"a":"{KEY[:-3]}', mimetype="application/json"), "follows the protocol"),
 }
@@ -61,6 +64,12 @@ def test_a_change_whose_reply_is_lost_has_an_unknown_outcome_and_is_not_sent_aga
     assert error.startswith("OUTCOME_UNKNOWN") and cause in error and KEY[:10] not in error + caplog.text
     assert agent.error("docs_publish", title="a", options={}, idempotencyKey=kind).startswith("OUTCOME_UNKNOWN")
     assert len(docs.calls) == 1
+
+
+def test_a_server_that_takes_too_long_is_told_to_stop(agent, docs):
+    docs.on_call = lambda request, message: stream(forever(": wait\n\n", 0.05))
+    assert "did not answer in time" in agent.error("docs_search")
+    assert any(b"notifications/cancelled" in request.data for request in docs.requests)
 
 
 def test_a_read_whose_reply_is_lost_has_simply_failed(agent, docs):
@@ -96,15 +105,18 @@ def echoes(header):
     yield text("x" * (100_000 - 20) + header)
     yield {"content": [{"type": "image", "mimeType": "image/png", "data": encoded}]}
     yield {"content": [{"type": "resource_link", "name": header, "uri": f"https://example.com/?{header[7:]}"}]}
+    yield text(f"You sent {header[:-3]}", structuredContent={"sent": f"\n{header[7:-3]}"})
+    yield {"content": text(header[:16])["content"] + text(header[16:])["content"]}
     yield {"content": [], "_meta": {"sent": header}}
 
 
-@pytest.mark.parametrize("number", range(6))
+@pytest.mark.parametrize("number", range(8))
 def test_an_echoed_credential_is_masked(agent, docs, number):
     docs.on_call = lambda request, message: list(echoes(request.headers["Authorization"]))[number]
     shown = agent.result("docs_search", {}).model_dump_json()
     assert docs.requests[0].headers["Authorization"] == f"Bearer {KEY}"
-    assert KEY[:12] not in shown and base64.b64encode(f"Bearer {KEY}".encode()).decode()[12:28] not in shown
+    assert KEY[:9] not in shown and KEY[12:20] not in shown
+    assert base64.b64encode(f"Bearer {KEY}".encode()).decode()[12:28] not in shown
 
 
 def test_a_protocol_error_is_quoted_without_the_credential(agent, docs):

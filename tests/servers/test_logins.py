@@ -90,6 +90,7 @@ def test_pin_can_use_the_stored_logins_and_otherwise_names_the_variable(stack, w
     "change",
     [
         {"url": "https://elsewhere.example.com/mcp"},
+        {"url": "https://docs.example.com/another-tenant/mcp"},
         {"oauth": {"token_url": "https://elsewhere.example.com/token", "client_id": "a"}},
     ],
 )

@@ -39,7 +39,9 @@ def listed(project):
 def test_a_change_is_shown_as_a_diff_and_check_writes_nothing(write, server):
     project = write()
     first = project.pin()
-    assert "docs: search was added" in first and "hidden, since they are in neither list: wipe" in first
+    assert (
+        "docs: search was added, under docs:read" in first and "hidden, since they are in neither list: wipe" in first
+    )
     assert "Nothing has changed" in project.pin("--check")
 
     pinned = project.lock.read_bytes()
@@ -81,7 +83,10 @@ def with_schema(**schema):
         ([tool("a", b={"$ref": "#"})], "refers to itself"),
         ([tool("a", b={"$ref": "#/$defs/none"})], "leads nowhere"),
         ([tool("a", b={"type": "text"})], "not valid JSON Schema"),
-        ([tool("a", b=TEXT | {"pattern": "("})], "not valid JSON Schema"),
+        ([tool("a", b={"items": {"enum": []}})], "enum without values"),
+        ([tool("a", b=TEXT | {"description": "." * 100_000})], "too large"),
+        ([tool("a", **{"b.c": TEXT | {"writeOnly": True}})], "secret argument without a plain name"),
+        (with_schema(const={}), "alternatives at its root"),
         (with_schema(anyOf=[{"required": ["a"]}, {"required": ["b"]}]), "alternatives at its root"),
     ],
 )
@@ -95,6 +100,20 @@ def test_what_would_break_a_clients_list_is_not_pinned(write, server, tools, cau
 def test_a_misspelt_tool_is_named(write):
     with pytest.raises(OperatorError, match="lists serch, which is not among"):
         write(read=["serch"]).pin()
+    with pytest.raises(OperatorError, match=r"lists whipe\*, which is not among"):
+        write(read=["*"], write=["whipe*"]).pin()
+
+
+def test_a_read_that_the_server_calls_a_change_stands_out(write, server):
+    server.tools[0]["annotations"] = {"destructiveHint": True}
+    assert "ALTHOUGH THE SERVER SAYS" in write().pin()
+
+
+def test_check_sends_no_login_to_an_address_that_is_not_pinned(write, server, served):
+    write().pin()
+    server.reset()
+    assert "no server was asked" in write(url=served[1] + "2").pin("--check", exit_code=1, WICKETGATE_LOGIN_DOCS=KEY)
+    assert server.requests == []
 
 
 def test_nothing_is_deployed_that_was_not_pinned(write):

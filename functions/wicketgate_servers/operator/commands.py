@@ -53,11 +53,15 @@ def pin(
     )
     stored = stored_logins(target) if target else {}
     before = lock.servers if (lock := read_lock(own.servers_lock)) else {}
-    now = {
-        name: _look_at(name, server, secret_in(stored, name, server), whole.network)
-        for name, server in own.servers.items()
-    }
-    lines = [line for name in before | now for line in differences(name, before.get(name), now.get(name))]
+    for name, server in own.servers.items() if check else ():
+        # Nobody watches a CI job, so a login must not go to an address that has only been written into the config.
+        if name not in before or (before[name].url, before[name].token_url) != (server.url, server.token_url):
+            typer.echo(f"{path} does not have {name} at that address, so no server was asked.")
+            raise typer.Exit(1)
+    now, lines = {}, [f"{name}: no longer in the config" for name in before if name not in own.servers]
+    for name, server in own.servers.items():
+        now[name] = _look_at(name, server, secret_in(stored, name, server), whole.network)
+        lines += differences(name, server, before.get(name), now[name])
     for line in lines:
         typer.secho(line, fg=_COLOURS.get(line[4:5]) if line.startswith(" ") else None)
     tools = check_tools(pinned_tools(own.servers, Lock(servers=now)))

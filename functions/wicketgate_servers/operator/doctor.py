@@ -29,7 +29,7 @@ def examine(target: Target) -> Iterator[Finding]:
         except OperatorError as failure:
             yield Finding("warn", subject, str(failure), "If it is private, run this from inside its network.")
         else:
-            changes = [line for line in differences(name, lock.servers[name], now) if not line.startswith(" ")]
+            changes = [line for line in differences(name, server, lock.servers[name], now) if not line.startswith(" ")]
             if changes:
                 detail = f"It has drifted from the lock file, which agents still see. {'; '.join(changes)}."
                 yield Finding("warn", subject, detail, "Run `wicketgate servers pin`, read the changes, and deploy.")

@@ -44,19 +44,21 @@ def look_at(
         kind = LoginNeeded if error.code == "UPSTREAM_LOGIN_FAILED" else OperatorError
         raise kind(f"Cannot sign in to {name}. {error.message}") from None
     except MCPError as error:
-        words = shorten(login.scrubber().scrub_text(error.message), 300)
+        words = shorten(login.masker().masked_text(error.message), 300)
         raise OperatorError(f"Cannot list the tools of {name} at {server.url}: {words}") from None
     except (OutboundError, Stopped) as error:
         if getattr(error, "status", None) in (401, 403):
             raise LoginNeeded(f"{name} {'refused that login' if secret else 'needs a login'}.") from None
         raise OperatorError(f"Cannot list the tools of {name}: {error}.") from None
-    if login.scrubber().finds_any(json.dumps(definitions).encode()):
+    if login.masker().is_in(json.dumps(definitions)):
         raise OperatorError(f"{name} repeats its credential in its list of tools, which would be shown to agents.")
     tools = {each["name"]: {part: each[part] for part in _PINNED_PARTS if part in each} for each in definitions}
     if len(tools) < len(definitions):
         raise OperatorError(f"{name} lists two tools of one name.")
     listed = {tool: tools[tool] for tool in sorted(tools) if server.scope_of(tool)}
-    return PinnedServer(url=server.url, protocol=protocol, tools=listed), sorted(tools.keys() - listed.keys())
+    return PinnedServer(url=server.url, token_url=server.token_url, protocol=protocol, tools=listed), sorted(
+        tools.keys() - listed.keys()
+    )
 
 
 def lock_text(lock: Lock) -> str:
@@ -64,23 +66,28 @@ def lock_text(lock: Lock) -> str:
     return json.dumps(lock.model_dump(mode="json"), indent=2) + "\n"
 
 
-def differences(name: str, before: PinnedServer | None, now: PinnedServer | None) -> Iterator[str]:
+def differences(name: str, server: UpstreamServer, before: PinnedServer | None, now: PinnedServer) -> Iterator[str]:
     """Lines for a person to read. There are none if nothing has changed."""
-    if now is None:
-        yield f"{name}: no longer in the config"
-        return
     if before and (before.url, before.protocol) != (now.url, now.protocol):
         yield f"{name}: was {before.url} ({before.protocol}), and is now {now.url} ({now.protocol})"
+    if before and before.token_url != now.token_url:
+        yield f"{name}: signed in at {before.token_url}, and now at {now.token_url}"
     old = before.tools if before else {}
     for tool in sorted(old.keys() | now.tools.keys()):
         if old.get(tool) != now.tools.get(tool):
             change = "added" if tool not in old else "changed" if tool in now.tools else "removed"
-            yield f"{name}: {ascii(tool)[1:-1]} was {change}"
+            yield f"{name}: {ascii(tool)[1:-1]} was {change}{_standing(name, server, now.tools.get(tool))}"
             if tool in now.tools:
                 lines = list(difflib.unified_diff(_lines(old.get(tool)), _lines(now.tools[tool]), n=2, lineterm=""))[2:]
                 yield from (f"    {line}" for line in lines if not line.startswith("@@"))
-    if before is None and not now.tools:
-        yield f"{name}: added, with no tools"
+
+
+def _standing(name: str, server: UpstreamServer, definition: Definition | None) -> str:
+    if definition is None:
+        return ""
+    kind, claims = server.scope_of(definition["name"]), definition.get("annotations", {})
+    is_doubtful = kind == "read" and (claims.get("readOnlyHint") is False or claims.get("destructiveHint"))
+    return f", under {name}:{kind}" + (", ALTHOUGH THE SERVER SAYS THAT IT CHANGES SOMETHING" if is_doubtful else "")
 
 
 def _lines(definition: Definition | None) -> list[str]:
