@@ -27,9 +27,9 @@ ARCHITECTURE = "arm64" if platform.machine() == "aarch64" else "x86_64"
 ROOT = Path(__file__).parents[2]
 
 
-def run(*command, **options):
+def run(*command, exit_code=0, **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
-    assert done.returncode == 0, f"{command} failed:\n{done.stdout}{done.stderr}"
+    assert done.returncode == exit_code, f"{command} failed:\n{done.stdout}{done.stderr}"
     return done.stdout
 
 
@@ -55,6 +55,7 @@ class Account:
     def __init__(self, port, folder):
         self.host = f"{LOOPBACK}:{port}"
         self.url = f"http://{self.host}"
+        self.config_file = folder / "wicketgate.toml"
         self._folder = folder
         self._bootstrapped = False
         self._cdk = npm_install(f"aws-cdk@{CDK_VERSION}") / "node_modules" / ".bin" / "cdk"
@@ -82,9 +83,8 @@ class Account:
 
     def deploy(self, config_text, pool_issuer, stack="Wicketgate"):
         """Deploys the app of cdk.json with this config, and returns the stack's outputs."""
-        config = self._folder / "wicketgate.toml"
-        config.write_text(config_text)
-        return self.deploy_project(pool_issuer, stack, "-c", f"config={config}")
+        self.config_file.write_text(config_text)
+        return self.deploy_project(pool_issuer, stack, "-c", f"config={self.config_file}")
 
     def deploy_project(self, pool_issuer, stack, *arguments, **where):
         assembly, outputs = self._folder / "cdk.out", self._folder / "outputs.json"
@@ -128,15 +128,18 @@ class Account:
 
 
 def _fit_to_ministack(path, pool_issuer):
-    """Drops the resource types that it lacks, and fills in the one attribute that it lacks."""
+    """Drops the resource types that it lacks, and makes up for two ways in which it differs from AWS."""
 
-    def with_pool_url(node):
+    def fitted(node):
         match node:
             case {"Fn::GetAtt": [_, "ProviderURL"]}:
                 return pool_issuer
+            # It gives a secret without a value an empty text, where AWS answers that there is no value.
+            case {"Type": "AWS::SecretsManager::Secret", "Properties": properties}:
+                return node | {"Properties": {"SecretString": "{}"} | properties}
         return node
 
-    template = json.loads(path.read_bytes(), object_hook=with_pool_url)
+    template = json.loads(path.read_bytes(), object_hook=fitted)
     template["Resources"] = {
         name: resource for name, resource in template["Resources"].items() if resource["Type"] not in NOT_EMULATED
     }

@@ -6,6 +6,7 @@ The last tests deploy again, so they stay last.
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -18,8 +19,11 @@ import urllib3
 
 from tests.outside.emulated_account import ARCHITECTURE, emulated_account, run, wait_for
 from tests.outside.installing import UV, install_wheel
+from tests.outside.other_servers import NOON_IN_TOKYO, other_servers
+from tests.servers.project import Project
+from tests.servers.scripted import KEY, ScriptedServer, tool
 from tests.support.agent import Agent
-from tests.support.everything import SCOPES
+from tests.support.everything import SCOPES as FIXED_SCOPES
 from tests.support.programs import require_node
 from wicketgate.config.loading import parse_config
 from wicketgate_cli.local.serving import serve_wsgi
@@ -33,6 +37,7 @@ from wicketgate_infra.metadata import logical_name
 pytestmark = pytest.mark.outside
 
 ISSUER = "https://issuer.example.com"
+SCOPES = (*FIXED_SCOPES, "everything:read", "everything:write", "time:read", "docs:read")
 EVERYTHING = {"scopes": SCOPES, "vaults": ["default"], "calendar.id": "team"}
 EVERYTHING |= {"calendar.start": "2027-01-01T00:00:00Z", "calendar.end": "2028-01-01T00:00:00Z"}
 LENGTH_COMMAND = {
@@ -82,7 +87,16 @@ def github():
 
 
 @pytest.fixture(scope="module")
-def config_text(account, signer, github):
+def servers():
+    """Two that others wrote, and one that wants a key."""
+    docs = ScriptedServer(tool("search"))
+    docs.admits = lambda request: request.headers.get("Authorization") == f"Bearer {KEY}"
+    with other_servers() as sections, serve_wsgi(docs) as docs_url:
+        yield sections | {"docs": {"url": f"{docs_url}/mcp", "read": ["search"]}}
+
+
+@pytest.fixture(scope="module")
+def config_text(account, signer, github, servers):
     idira = StandInIdira()
     with serve_wsgi(github.app) as github_url, serve_wsgi(idira.app) as idira_url:
         tables = [
@@ -98,6 +112,7 @@ def config_text(account, signer, github):
             ("network", {"allow_loopback_http": True}),
             ("entra", github.settings(github_url) | {"github_token": True}),
             ("disco", idira.settings(idira_url)),
+            *((f"servers.{name}", section) for name, section in servers.items()),
             # Last, so that a test can add to it.
             ("deployment", {"architecture": ARCHITECTURE}),
         ]
@@ -106,6 +121,8 @@ def config_text(account, signer, github):
 
 @pytest.fixture(scope="module")
 def outputs(account, config_text, pool):
+    account.config_file.write_text(config_text)
+    Project(account.config_file.parent).pin(WICKETGATE_LOGIN_DOCS=KEY)
     return account.deploy(config_text, pool.url)
 
 
@@ -152,8 +169,8 @@ def test_a_request_without_a_token_is_led_to_the_metadata(account, outputs, url)
     assert urllib3.request("GET", url.removesuffix("/mcp") + "/healthz").status == 200
 
 
-def test_the_deployed_front_lists_every_tool(agent, config_text):
-    catalogue = build_catalogue(parse_config(config_text).functions)
+def test_the_deployed_front_lists_every_tool(account, agent, config_text):
+    catalogue = build_catalogue(parse_config(config_text, account.config_file).functions)
     assert [tool.name for tool in agent.tools()] == [entry["listing"]["name"] for entry in catalogue]
 
 
@@ -271,6 +288,31 @@ def test_the_calendar_expands_an_imported_series_and_creates_once(agent, wicketg
         [False, True],
         ["2027-03-01T00:00:00Z", "2027-03-22T08:00:00Z", "2027-03-29T07:00:00Z"],
     )
+
+
+def test_other_servers_answer_through_the_deployed_family(agent):
+    slow = agent.result("everything_trigger-long-running-operation", {"duration": 1, "idempotencyKey": "k"})
+
+    assert slow.content[0].text.startswith("Long running operation completed")
+    assert "image" in {block.type for block in agent.result("everything_get-tiny-image", {}).content}
+    assert "humidity" in agent.call("everything_get-structured-content", location="Chicago")
+    assert "T03:00:00+00:00" in agent.result("time_convert_time", NOON_IN_TOKYO).content[0].text
+
+
+def test_a_servers_login_is_missed_by_the_doctor_and_used_from_the_next_call(account, outputs, agent, wicketgate):
+    def verdicts():
+        # The doctor refuses MiniStack's URL as not public, and so goes on to the servers without asking any issuer.
+        assert urllib3.util.parse_url(outputs["PublicUrl"]).scheme == "http"
+        printed = wicketgate("doctor", cwd=account.config_file.parent, exit_code=1)
+        return {name: verdict for verdict, name in re.findall(r"^(\w+) +Server (\w+):", printed, re.MULTILINE)}
+
+    assert agent.error("docs_search").startswith("NOT_CONFIGURED")
+    assert verdicts() == {"everything": "ok", "time": "ok", "docs": "FAIL"}
+
+    assert "accepted the login" in wicketgate("servers", "login", "docs", input=KEY)
+
+    assert agent.result("docs_search", {}).content[0].text == "done"
+    assert verdicts() == {"everything": "ok", "time": "ok", "docs": "ok"}
 
 
 def test_a_ci_agent_uses_the_vault_under_its_own_name_and_nothing_else(account, url, pool, agent, wicketgate):
