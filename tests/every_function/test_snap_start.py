@@ -13,10 +13,17 @@ import pytest
 from harness.environments import gateway_event, mcp_event, our_bundles, result_of
 from harness.first_calls import FIRST_CALLS
 from harness.operator import audit_records, table_items
-from tests.support.everything import SCOPES
+from tests.servers.scripted import text
+from tests.support.complete_stack import complete_stack
 from wicketgate.call import Call, Caller, Rights
 from wicketgate.deadline import Deadline
 from wicketgate_cli.local.serving import serve_wsgi
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    with complete_stack(tmp_path_factory.mktemp("project")) as running:
+        yield running
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +58,7 @@ def copies(stack):
 
 
 def call_of(stack, tool, **arguments):
-    rights = Rights(stack.settings.config.grants, frozenset(SCOPES))
+    rights = Rights(stack.settings.config.grants, frozenset(stack.settings.config.scopes))
     return lambda: Call(tool, arguments, Caller("cognito", "dev"), rights, Deadline(time.time() + 60), "id").to_event()
 
 
@@ -81,6 +88,15 @@ def test_copies_of_disco_each_sign_in_at_the_tenant(stack, copies):
         len({seen.headers["authorization"] for seen in stack.stand_ins["disco"].requests if "graphql" in seen.path})
         == 2
     )
+
+
+@pytest.mark.parametrize(("tool", "argument"), [("docs_search", "query"), ("docs_publish", "title")])
+def test_copies_of_the_servers_family_each_open_a_session(stack, copies, tool, argument):
+    (docs := stack.stand_ins["servers"]).reset()
+    replies = copies("servers", call_of(stack, tool, **{argument: "holidays"}))
+
+    assert [json.loads(reply["result"]) for reply in replies] == [text("done")] * 2
+    assert len({request.headers["Mcp-Session-Id"] for request in docs.requests if request.method == "DELETE"}) == 2
 
 
 def test_copies_of_the_console_begin_sign_ins_of_their_own(stack, copies, agent):

@@ -12,7 +12,8 @@ import pytest
 import uv
 from packaging.requirements import Requirement
 
-from tests.support.everything import FUNCTIONS, default_config
+from tests.support.complete_stack import complete_stack
+from tests.support.everything import DOCS_LOCK, FUNCTIONS, complete_document, default_config
 from wicketgate.config import Config
 from wicketgate.door import CONSOLE, FRONT
 from wicketgate.errors import OperatorError
@@ -27,6 +28,7 @@ from wicketgate.settings import (
     variable_name,
 )
 from wicketgate_infra.bundling import DEFAULT_CACHE, REQUIREMENTS, Bundler, Platform
+from wicketgate_servers.config import LOCK_FILE
 
 ROOT = Path(__file__).parents[2]
 EVENTS_URL = "https://wicketgate.example.com/mcp"
@@ -34,6 +36,12 @@ TOKEN_PLACEHOLDER = "PASTE_TOKEN_HERE"
 REFUSED_EVENTS = {"no-token": 401, "link-before-sign-in": 303}
 UNCHECKED_HASH = (1).to_bytes(4, "little")
 SERVICES = {service for function in FUNCTIONS for service in function.services}
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    with complete_stack(tmp_path_factory.mktemp("project")) as running:
+        yield running
 
 
 @pytest.fixture(scope="module")
@@ -108,8 +116,9 @@ def test_a_bundle_holds_its_own_package_and_only_the_front_has_the_catalogue(sta
     for function in FUNCTIONS:
         bundle = bundler.function(function, stack.settings.config)
         deployment = json.loads((bundle / DEPLOYMENT_FILE).read_bytes())
+        beside = {DEPLOYMENT_FILE, LOCK_FILE} if function.name == "servers" else {DEPLOYMENT_FILE}
 
-        assert {path.name for path in bundle.iterdir()} == {function.package.partition(".")[0], DEPLOYMENT_FILE}
+        assert {path.name for path in bundle.iterdir()} == {function.package.partition(".")[0], *beside}
         assert function.sandbox or Config.parse(deployment["config"]).digest == stack.settings.config.digest
         assert bool(deployment.get("catalogue")) == (function.name == FRONT.name)
 
@@ -157,6 +166,24 @@ def test_a_bundle_is_built_again_only_when_its_code_or_config_changes(sample, tm
     assert bundler.function(function, Config.parse({"server": {"burst": 7}})) != first
     source.write_text("ANSWER = 2\n")
     assert (bundler.function(function, config) / "sample_family" / "__init__.py").read_text() == "ANSWER = 2\n"
+
+
+def test_a_changed_lock_file_changes_the_digest_and_what_the_front_lists_and_the_family_holds(bundler, tmp_path):
+    (lock := tmp_path / LOCK_FILE).write_text(DOCS_LOCK.read_text().replace("Finds pages.", "Finds drafts."))
+    before, after = (Config.parse(complete_document(lock=each)) for each in (DOCS_LOCK, lock))
+
+    def bundled(config, name, file):
+        (function,) = (each for each in config.functions if each.name == name)
+        return (bundler.function(function, config) / file).read_text()
+
+    assert before.digest != after.digest
+    for place in (("front", DEPLOYMENT_FILE), ("servers", LOCK_FILE)):
+        assert ["Finds drafts." in bundled(config, *place) for config in (before, after)] == [False, True]
+    assert str(tmp_path) not in bundled(after, "servers", DEPLOYMENT_FILE)
+
+    lock.write_text(DOCS_LOCK.read_text())
+    with pytest.raises(OperatorError, match="has changed just now"):
+        bundled(after, "servers", LOCK_FILE)
 
 
 def test_hidden_files_stay_out_of_a_bundle(sample, tmp_path):

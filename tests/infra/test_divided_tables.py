@@ -13,7 +13,7 @@ from wicketgate.manifest import Access, Function, Manifest
 DIGEST = "0123456789abcdef" * 4
 READS = ("GetItem", "BatchGetItem", "Query", "Scan", "ConditionCheckItem")
 WRITES = ("PutItem", "UpdateItem", "DeleteItem", "BatchWriteItem")
-CLAIMANTS = {"calendar", "disco", "vault"}
+CLAIMANTS = {"calendar", "disco", "servers", "vault"}
 
 
 def who_may(actions, table, *keys):
@@ -52,7 +52,7 @@ def test_the_vaults_own_requests_are_its_alone_and_only_the_console_can_list_all
 
 
 def test_unprefixed_keys_can_be_read_by_the_families_that_stored_them_and_changed_by_nobody():
-    assert who_may(READS, "idempotency", DIGEST) == CLAIMANTS
+    assert who_may(READS, "idempotency", DIGEST) == {"calendar", "disco", "vault"}
     assert who_may(WRITES, "idempotency", DIGEST) == set()
 
 

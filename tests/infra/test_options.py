@@ -49,6 +49,7 @@ STATEFUL = {
     *("PoolUsersAgents9483627E", "PoolUsersConsole5AD4E604", "ApiHttp17514DA7", "ApiAccessLogs50B185DB"),
     *("FrontLogs3086D4AE", "EntraLogsAF277A2B", "DiscoLogs00EB940A", "VaultLogsA1567278", "CalendarLogs6012FF4D"),
     *("AuditLogsA35F3E1F", "SealerLogs3FD66664", "ConsoleLogs223D8CCD", "DigestKey01D849A7"),
+    *("ServerLogins", "ServersLogsEF9C56E6"),
 }
 STATEFUL_KINDS = (
     *("DynamoDB::Table", "S3::Bucket", "S3::BucketPolicy", "KMS::Key", "SecretsManager::Secret", "Logs::LogGroup"),
@@ -213,7 +214,7 @@ def test_only_the_chosen_functions_join_the_vpc_and_their_code_cannot_touch_its_
     statements = optioned.one("IAM::Policy", "VaultRole")["PolicyDocument"]["Statement"]
     allow, deny = (each for each in statements if "ec2:CreateNetworkInterface" in each["Action"])
 
-    assert joined == {"vault", "calendar"}
+    assert joined == {"vault", "calendar", "servers"}
     assert deny == allow | {"Effect": "Deny", "Condition": {"Null": {"lambda:SourceFunctionArn": "false"}}}
     assert sum("ec2:" in json.dumps(policy) for policy in optioned.all("IAM::Policy").values()) == len(joined)
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from harness.operator import operator_of
+from tests.support.complete_stack import complete_stack
 from tests.support.everything import RESOURCES
 from tests.support.iam_actions import needs_of
 from tests.support.templates import complete_template, text
@@ -54,6 +55,12 @@ def recording(stack):
         needed.update((need.action, names[need.resource]) for need in needs_of(call))
 
 
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    with complete_stack(tmp_path_factory.mktemp("project")) as running:
+        yield running
+
+
 @pytest.fixture
 def wicketgate(stack, agent, tmp_path):
     agent.call("search_entra_applications", query="CLI")
@@ -84,6 +91,7 @@ def test_the_operator_may_do_exactly_what_the_commands_take(stack, agent, wicket
             wicketgate(*command)
         wicketgate("explain", "--subject", "bo")
         wicketgate("disco", "login", "--user", LOGIN["client_id"], input=LOGIN["client_secret"])
+        wicketgate("servers", "login", "docs", input="an-invented-key")
         wicketgate("vault", "put", "sample", input="an-invented-value")
         for command in ("policy", "disable", "enable", "delete", "restore"):
             wicketgate("vault", command, "sample")

@@ -4,12 +4,12 @@ import re
 import jsonschema
 import pytest
 
-from tests.support.everything import FUNCTIONS, SCOPES
+from tests.support.everything import FAMILIES, SCOPES
 from wicketgate.tools import Arguments
 from wicketgate_infra.catalogue import build_catalogue
 from wicketgate_infra.portable import portable
 
-CATALOGUE = build_catalogue(FUNCTIONS)
+CATALOGUE = build_catalogue(FAMILIES)
 
 
 @pytest.mark.parametrize("entry", CATALOGUE, ids=lambda entry: entry["listing"]["name"])

@@ -13,7 +13,7 @@ import uv
 from tests.infra.test_bundles import assert_handled
 from tests.outside.emulated_account import ROOT, run
 from tests.outside.npm import TOOLS
-from tests.support.everything import FUNCTIONS
+from tests.support.everything import default_config
 from tests.support.programs import require_node
 from wicketgate_infra.bundling import DEFAULT_CACHE
 
@@ -71,7 +71,7 @@ def invoke():
     return invoke
 
 
-@pytest.mark.parametrize("function", FUNCTIONS, ids=lambda function: function.name)
+@pytest.mark.parametrize("function", default_config().functions, ids=lambda function: function.name)
 def test_a_function_handles_each_of_its_events_from_a_network_of_its_own(function, folder, containers, invoke):
     container = containers[function.name]
     files = sorted((folder / "events" / function.name).iterdir())

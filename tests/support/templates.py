@@ -10,10 +10,9 @@ from fnmatch import fnmatchcase
 from functools import cache, reduce
 from pathlib import Path
 
-from tests.support.everything import ASKING_RULE, FUNCTIONS, RESOURCES
+from tests.support.everything import FUNCTIONS, RESOURCES, complete_document
 from tests.support.programs import require_node
 from wicketgate.config import Config
-from wicketgate_cli.local.stack import default_document
 from wicketgate_infra.metadata import logical_name
 
 ROOT = Path(__file__).parents[2]
@@ -28,7 +27,9 @@ _INPUTS = (
     "functions/*/manifest.py",
     "functions/*/config.py",
     "layers/wicketgate/settings.py",
+    "tests/support/everything.py",
     "tests/support/templates.py",
+    "tests/support/wicketgate.lock.json",
     "functions/*/operator/dev.toml",
 )
 
@@ -142,8 +143,8 @@ def new_app(folder, **context):
 
 
 def complete_config(settings=None):
-    """The local stack's config, with Object Lock, every switch that a manifest names, and `settings` by path."""
-    document = default_document() | {"rules": [ASKING_RULE]}
+    """Every family, with Object Lock, every switch that a manifest names, and `settings` by path."""
+    document = complete_document()
     default = Config.parse(document)
     switches = {entry.enabled_by: True for entry in (*FUNCTIONS, *RESOURCES) if not default.enables(entry)}
     for path, value in (switches | {"audit.object_lock_days": LOCK_DAYS} | (settings or {})).items():

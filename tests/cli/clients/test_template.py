@@ -8,6 +8,7 @@ import pytest
 from tests.support.templates import Synthesized, complete_config, new_app, text
 from wicketgate.config import Config
 from wicketgate.config.agents import MOST_AGENTS
+from wicketgate.config.base import THIS_MACHINE
 from wicketgate.oidc.redirects import TERMINAL_REDIRECT
 
 NAMES = [f"job{number:02}".ljust(40, "x") for number in range(MOST_AGENTS)]
@@ -22,7 +23,7 @@ def template(tmp_path_factory):
 
     from wicketgate_infra.stack import EMULATOR_ACCOUNT, WicketgateStack
 
-    document = complete_config().model_dump(mode="json")
+    document = complete_config().document(THIS_MACHINE)
     document["agents"] = {name: {} for name in NAMES} | {NAMES[1]: {"generation": 7}}
     document["grants"] += [{"agent": name, "scopes": ["entra:read"]} for name in NAMES]
     WicketgateStack(app, "Wicketgate", env=Environment(account=EMULATOR_ACCOUNT), config=Config.parse(document))
