@@ -47,7 +47,11 @@ class Deciding:
     def decide(self, case: Case, person: Person, form: QueryParams, source: str) -> None:
         """Does nothing if the request was decided or cancelled a moment before."""
         decision = Decision(
-            request_hash=case.hash, approver=person.identity, time=self._clients.clock(), **_choices(case, form)
+            request_hash=case.hash,
+            approver=person.identity,
+            approver_aliases=person.aliases,
+            time=self._clients.clock(),
+            **_choices(case, form),
         )
         request = case.request
         if decision.approved and not may_approve(person, request):

@@ -59,7 +59,7 @@ class SignIns:
 
     def require_active(self, person: Person) -> None:
         try:
-            for caller in (person.caller, *(Caller(*alias.split(":", 1)) for alias in person.aliases)):
+            for caller in (person.caller, *map(Caller.of, person.aliases)):
                 self._suspensions.refuse_if_suspended(caller, person.signed_in)
         except ToolError as error:
             if error.code == "TOKEN_REVOKED":

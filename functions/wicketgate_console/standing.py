@@ -1,10 +1,13 @@
 """Where a request stands, in words for a person."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
-from wicketgate.approvals.requests import Request
+from pydantic import ValidationError
+
+from wicketgate.approvals.requests import Decision, Request
 from wicketgate.approvals.store import Approvals, Case
 from wicketgate.call import Caller
 from wicketgate.errors import ToolError
@@ -54,7 +57,8 @@ class Obstacles:
     def is_of_another_config(self, request: Request) -> bool:
         return request.config not in (None, self._config)
 
-    def to(self, request: Request) -> str | None:
+    def to(self, case: Case) -> str | None:
+        request = case.request
         if self.is_of_another_config(request):
             return "Wicketgate's config has changed since the agent asked"
         issuer, _, subject = request.requester.partition(":")
@@ -64,6 +68,11 @@ class Obstacles:
             return "An operator has suspended the caller who asked"
         if resumed > request.created:
             return "The caller has been suspended since they asked"
+        # The console cannot verify a decision, and text that is none is for the family to refuse.
+        with suppress(ValidationError):
+            decision = Decision.model_validate_json(case.decision_text or "")
+            if self._suspensions.has_stopped(decision.approver_ids, decision.time):
+                return "The approver has been suspended since they decided"
         if self._approvals.has_changed(request):
             return "What it is about was changed or deleted after the agent asked"
         return None

@@ -163,7 +163,7 @@ class Visits:
         return self._admission.to_see(attempt.person, attempt.flow)
 
     def _standing(self, case: Case) -> Standing | None:
-        obstacle = self._obstacles.to(case.request) if case.state in ("pending", "approved") else None
+        obstacle = self._obstacles.to(case) if case.state in ("pending", "approved") else None
         return standing_of(case, self._clock(), obstacle)
 
     def _can_list(self, person: Person) -> bool:

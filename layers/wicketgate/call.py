@@ -27,6 +27,11 @@ class Caller:
     address: str | None = field(default=None, compare=False)
     """For people to read, if the token has one. It decides nothing."""
 
+    @classmethod
+    def of(cls, caller_id: str) -> "Caller":
+        issuer, _, subject = caller_id.partition(":")
+        return cls(issuer, subject)
+
     @property
     def id(self) -> str:
         """Who this is in ownership, limits and the log. Issuer names hold no colon, so it is unambiguous."""

@@ -43,6 +43,7 @@ ASK_PEOPLE = (
     Access("approvals", READ_AND_WRITE),
     Access("approval_key", ("kms:GetPublicKey",)),
     Access("request_topic", ("sns:Publish",)),
+    Access("suspensions", ("dynamodb:BatchGetItem",)),
 )
 """The console is deployed if any family has this."""
 ASK_BY_RULE = (*ASK_PEOPLE, Access("digest_key", ("kms:GenerateMac",)))

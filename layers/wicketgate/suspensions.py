@@ -1,5 +1,7 @@
 """The kill switch. Operator commands write it, and the front reads it on every call."""
 
+import math
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -50,6 +52,13 @@ class Suspensions:
         if any(issued_at < (suspension.issued_before or 0) for suspension in found):
             raise ToolError("TOKEN_REVOKED", "An operator has revoked tokens as old as this one. Sign in again.")
         return max((suspension.resumed or 0 for suspension in found), default=0)
+
+    def has_stopped(self, caller_ids: Iterable[str], since: float) -> bool:
+        """Whether any of them is suspended, or has been at some time after `since`."""
+        try:
+            return any(self.refuse_if_suspended(Caller.of(each), math.inf) > since for each in caller_ids)
+        except ToolError:
+            return True
 
     def all(self) -> list[Suspension]:
         return [_suspension(item) for item in self._table.scan()]

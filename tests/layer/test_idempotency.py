@@ -400,7 +400,7 @@ def test_a_record_in_another_format_is_neither_replayed_nor_taken_over(scene):
 
 def test_the_key_is_not_among_the_arguments_that_a_tool_passes_on(scene):
     page = scene.call("ledger_write")["page"]
-    assert scene.ledger.pages[page] == {"text": "a", "book": "main", "padding": 0}
+    assert scene.ledger.pages[page] == {"text": "a", "book": "main", "padding": 0, "shelf": "top"}
 
 
 def test_a_key_is_new_again_once_its_record_has_expired_though_not_yet_deleted(scene):

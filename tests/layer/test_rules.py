@@ -436,3 +436,47 @@ def test_a_rule_that_asks_brings_the_console_without_a_key_for_typed_values():
         "approvals",
         "request_topic",
     }
+
+
+def test_a_suspension_ends_the_vaults_own_requests_too_and_lifts_no_refusal(stack, agent, wicketgate):
+    secret = agent.call("vault_generate_and_store_secret", name=agent.subject)["id"]
+    decide(stack, link := agent.call("vault_delete_secret", secretId=secret)["url"])
+    decide(stack, link_for(agent, "ledger_add", text="refused"), approve=False)
+    for command in ("suspend", "resume"):
+        wicketgate(command, "--subject", agent.subject)
+
+    assert agent.error("vault_confirm_action", confirmationToken=link.rpartition("/")[2]).startswith("REQUEST_CLOSED")
+    assert agent.call("vault_delete_secret", secretId=secret)["url"] != link
+    assert agent.error("ledger_add", text="refused").startswith("REQUEST_DENIED")
+
+
+@pytest.mark.parametrize("suspended_as", ["{}", "cognito:{}@example.com"])
+def test_an_approval_does_not_outlive_a_suspension_of_its_approver(stack, agent, wicketgate, monkeypatch, suspended_as):
+    stack.issuer.approvers.add(name := secrets.token_hex(4))
+    monkeypatch.setattr(stack.issuer, "id_token_claims", {"email": f"{name}@example.com"})
+    secret = agent.call("vault_generate_and_store_secret", name=name)["id"]
+    deletion = agent.call("vault_delete_secret", secretId=secret)["url"]
+    for link in (deletion, link_for(agent, "ledger_add", text=name)):
+        decide(stack, link, user=name)
+    stack.issuer.id_token_claims = {}
+
+    for command in ("suspend", "resume"):
+        wicketgate(command, "--subject", suspended_as.format(name))
+        assert "suspension" in agent.error("vault_confirm_action", confirmationToken=deletion.rpartition("/")[2])
+        again = link_for(agent, "ledger_add", text=name)
+    assert "approver has been suspended" in Visit(deletion).page.text
+    decide(stack, again, user=name)
+    agent.call("ledger_add", text=name)
+    assert entries(stack).count(name) == 1
+
+
+def test_arguments_that_differ_do_not_look_the_same(stack, agent):
+    def shown(tool, **arguments):
+        case = Approvals(stack.settings, stack.clients).get(link_for(agent, tool, **arguments).rpartition("/")[2])
+        return {row.label: row.texts[0] for row in case.request.description.panels[-1].rows}
+
+    texts = [shown("ledger_add", text=text)["text"] for text in ("", '""', "null", "12", "plain")]
+    assert texts == ['""', r'"\"\""', '"null"', '"12"', "plain"]
+    where = workloads(agent, agent.subject, "a")
+    assert "expectedCount" not in shown("disco_delete_workloads", **where)
+    assert shown("ledger_add", text="a", shelf=None)["shelf"] == "null"

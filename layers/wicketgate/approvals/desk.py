@@ -14,6 +14,7 @@ from wicketgate.clients import ONCE, Clients
 from wicketgate.errors import ToolError, trace_without_values
 from wicketgate.ids import timestamp
 from wicketgate.settings import Settings
+from wicketgate.suspensions import Suspensions
 from wicketgate.telemetry import Metric, measure
 
 logger = logging.getLogger(__name__)
@@ -31,6 +32,7 @@ _LONGEST_PAUSE_MS = 100
 class Desk:
     def __init__(self, settings: Settings, clients: Clients, family: str, token_prefix: str) -> None:
         self.approvals = Approvals(settings, clients)
+        self._suspensions = Suspensions(settings, clients)
         self._settings = settings
         self._clients = clients
         self._family = family
@@ -50,7 +52,8 @@ class Desk:
             if refused := next((case for case in same if case.state == "denied"), None):
                 call.targets.append(f"request:{refused.request.token}")
                 raise self._refusal(refused)
-            if live := next((case for case in same if case.state in ("pending", "approved")), None):
+            unused = (case for case in same if case.state in ("pending", "approved"))
+            if live := next((case for case in unused if not self._is_void(call, case)), None):
                 return live
             # Cancelled ones count, or an agent could flood people by asking and cancelling.
             if sum(case.state in ("pending", "cancelled") for case in current) >= MOST_OPEN_REQUESTS:
@@ -89,9 +92,20 @@ class Desk:
             )
         if self._clients.clock() >= (case.request.usable_until(decision.time) if decision else case.request.expires):
             raise ToolError("REQUEST_EXPIRED", "The request has expired. Make a new one if it is still needed.")
+        if self._is_void(call, case):
+            raise ToolError(
+                "REQUEST_CLOSED", "A suspension has ended this request. Make a new one if it is still needed."
+            )
         if decision:
             call.notes["approver"] = decision.approver
         return decision
+
+    def _is_void(self, call: Call, case: Case) -> bool:
+        """Suspending the caller or the approver ends a request, and resuming does not bring it back."""
+        if call.last_resumed > case.request.created:
+            return True
+        decision = self.approvals.decision_on(case)
+        return decision is not None and self._suspensions.has_stopped(decision.approver_ids, decision.time)
 
     def cancel(self, case: Case) -> None:
         if case.state == "denied":

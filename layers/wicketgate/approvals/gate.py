@@ -47,11 +47,12 @@ class Gate:
         preview: Callable[[], Panel | None],
     ) -> Call:
         """Uses up an approval and returns the call as the tool is to see it, or else raises."""
-        shown = self._with_digests(arguments, [path.split(".") for path in tool.secret_paths()])
+        given = {name: value for name, value in arguments.items() if value is not None or name in call.arguments}
+        shown = self._with_digests(given, [path.split(".") for path in tool.secret_paths()])
         found = tuple(dict.fromkeys(call.targets))
         asked = {number: rule.model_dump(mode="json") for number, rule in rules.items()}
         caller = call.caller
-        parts = [caller.id, caller.client, call.last_resumed, call.tool, shown, found, asked, self._config]
+        parts = [caller.id, caller.client, call.tool, shown, found, asked, self._config]
         # Keys stay in their order, since a server may read {"A": 1, "a": 2} by whichever comes last.
         binding = hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
@@ -140,7 +141,7 @@ def _describe(
     named = tuple(f"rules[{number}]: {rule.description or ', '.join(rule.tools)}" for number, rule in rules.items())
     facts = [Row(label="Tool", texts=(tool.name,), is_code=True), *(Row(label="Rule", texts=(text,)) for text in named)]
     facts += [Row(label="It touches", texts=found, is_code=True)] if found else []
-    rows = tuple(_argument(name, value) for name, value in arguments.items() if value is not None)
+    rows = tuple(_argument(name, value) for name, value in arguments.items())
     return Description(
         title=f"An agent asks to: {tool.title}",
         effect="If you approve, the agent can make this call once, with exactly these arguments.",
@@ -153,7 +154,18 @@ def _describe(
 
 
 def _argument(name: str, value: Any) -> Row:
-    if isinstance(value, str) and value and value == value.strip():
+    if isinstance(value, str) and value and value == value.strip() and not _reads_as_json(value):
         return Row(label=name, texts=(value,), is_code=True, is_block="\n" in value)
     text = json.dumps(value, ensure_ascii=False, indent=2)
     return Row(label=name, texts=(text,), is_code=True, is_block="\n" in text)
+
+
+def _reads_as_json(text: str) -> bool:
+    """Without quotes, such a string would look like the value that it spells."""
+    try:
+        json.loads(text)
+    except ValueError:
+        return False
+    except RecursionError:
+        pass
+    return True

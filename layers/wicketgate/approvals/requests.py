@@ -103,9 +103,15 @@ class Decision(Section):
     request_hash: str
     approved: bool
     approver: str
+    approver_aliases: tuple[str, ...] = ()
+    """Other IDs under which an operator may suspend them."""
     time: float
     hosts: tuple[str, ...] = ()
     """For a typed value, those of the entry's hosts that the person confirmed."""
     value: SealedValue | None = None
     reason: str = ""
     """Why it was refused, which the agent is told."""
+
+    @property
+    def approver_ids(self) -> tuple[str, ...]:
+        return (self.approver, *self.approver_aliases)

@@ -21,6 +21,7 @@ class AddArguments(Arguments):
     text: str
     book: str = "main"
     padding: int = 0
+    shelf: str | None = "top"
 
 
 class Added(TypedDict):
