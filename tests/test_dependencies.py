@@ -32,7 +32,11 @@ BUNDLED = [path for path in files_in("layers", "functions") if "operator" not in
 PLUGINS = tomllib.loads(TEXT)["project"]["entry-points"]["pytest11"].values()
 LOADED_BY_PYTEST = {ROOT / "cli" / f"{module.replace('.', '/')}.py" for module in PLUGINS}
 # These run in environments of their own.
-ELSEWHERE = {*ROOT.glob("benchmarks/peers/*_*[a-z].py"), ROOT / "tests/outside/sam_resolve.py"}
+ELSEWHERE = {
+    *ROOT.glob("benchmarks/peers/*_*[a-z].py"),
+    ROOT / "tests/outside/sam_resolve.py",
+    ROOT / "tests/outside/agent_sdks_client.py",
+}
 CHECKS = set(files_in("tests", "benchmarks", "harness", "scripts")) - ELSEWHERE
 
 
