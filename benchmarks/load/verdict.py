@@ -127,7 +127,8 @@ class Verdict:
 
     def _unrecorded(self) -> Iterator[str]:
         recorded = {(record["kind"], record.get("call")) for record in audit_records(self.stack)}
-        with_intent = {each["listing"]["name"] for each in self.stack.settings.catalogue if each["recordsIntent"]}
+        listings = (each["listing"] for each in self.stack.settings.catalogue)
+        with_intent = {each["name"] for each in listings if not each["annotations"]["readOnlyHint"]}
         for kind, marker in self.found:
             attempts = self._attempts.get(marker)
             if not attempts or any(("intent", event["correlationId"]) not in recorded for event in attempts):

@@ -1,6 +1,7 @@
 """Checks an agent's arguments against a pinned schema, in time that grows only with their size."""
 
 import json
+import re
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache
@@ -14,13 +15,18 @@ from wicketgate.errors import ToolError, shorten
 from wicketgate.tools import invalid_arguments
 
 _PROBLEMS_SOUGHT = 10
+_MOST_MEMBERS_OF_A_CLOSED_OBJECT = 1000
+# Servers differ on whether \w takes letters outside ASCII, and all of Unicode's would make the matcher too large.
+_WORD_CHARACTER = r"[0-9A-Za-z_[^\x00-\x7F]]"
+_LIBRARYS = Draft202012Validator.VALIDATORS
 
 
 @lru_cache(maxsize=1024)
 def _matcher(pattern: str) -> SchemaValidator | None:
-    """Python's own engine can take exponential time. This one lacks look-around, so such a pattern is the server's."""
+    """Python's own engine can take exponential time. This one cannot read some, such as look-around."""
+    compact = re.sub(r"\\.", lambda escape: _WORD_CHARACTER if escape[0] == r"\w" else escape[0], pattern)
     try:
-        return SchemaValidator(core_schema.str_schema(pattern=pattern, regex_engine="rust-regex"))
+        return SchemaValidator(core_schema.str_schema(pattern=compact, regex_engine="rust-regex"))
     except SchemaError:
         return None
 
@@ -42,9 +48,53 @@ def _multiple_of(validator: Any, step: float, value: Any, schema: Any) -> Iterat
         yield ValidationError("")
 
 
+def _any_of(validator: Any, options: list[Any], value: Any, schema: Any) -> Iterator[ValidationError]:
+    """The library keeps every error of every option."""
+    if not any(validator.evolve(schema=option).is_valid(value) for option in options):
+        yield ValidationError("")
+
+
+def _one_of(validator: Any, options: list[Any], value: Any, schema: Any) -> Iterator[ValidationError]:
+    if sum(validator.evolve(schema=option).is_valid(value) for option in options) != 1:
+        yield ValidationError("")
+
+
+def _additional(validator: Any, member: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
+    """A server that ignores case would take such a name for the declared one, which a rule may have looked at."""
+    declared = schema.get("properties", {})
+    folded = {name.casefold() for name in declared}
+    if isinstance(value, dict) and any(name not in declared and name.casefold() in folded for name in value):
+        yield ValidationError("a name differs from a declared one only in case")
+    yield from _LIBRARYS["additionalProperties"](validator, member, value, schema)
+
+
+def _unevaluated(validator: Any, member: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
+    """The library's time grows with the square of the members."""
+    if isinstance(value, dict) and len(value) > _MOST_MEMBERS_OF_A_CLOSED_OBJECT:
+        yield ValidationError(f"has more than {_MOST_MEMBERS_OF_A_CLOSED_OBJECT:,} members")
+    else:
+        yield from _LIBRARYS["unevaluatedProperties"](validator, member, value, schema)
+
+
 _Validator = validators.extend(
-    Draft202012Validator, {"pattern": _pattern, "uniqueItems": _unique_items, "multipleOf": _multiple_of}
+    Draft202012Validator,
+    {
+        "additionalProperties": _additional,
+        "anyOf": _any_of,
+        "multipleOf": _multiple_of,
+        "oneOf": _one_of,
+        "pattern": _pattern,
+        "unevaluatedProperties": _unevaluated,
+        "uniqueItems": _unique_items,
+    },
 )
+
+
+def unchecked_patterns(node: Any) -> Iterator[str]:
+    if isinstance(node, dict) and isinstance(pattern := node.get("pattern"), str) and _matcher(pattern) is None:
+        yield pattern
+    for inner in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from unchecked_patterns(inner)
 
 
 def check_arguments(arguments: dict[str, Any], schema: dict[str, Any]) -> None:

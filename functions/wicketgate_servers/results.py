@@ -31,7 +31,7 @@ def passed_on(result: types.CallToolResult, masker: Masker) -> dict[str, Any]:
             omitted.add("content that is neither text nor a common kind of image")
         elif len(block.data) > images_left:
             omitted.add(f"images past {IMAGE_BYTES:,} bytes")
-        elif masker.is_in(block.data):
+        elif masker.masked_text(block.data) != block.data:
             omitted.add("an image that holds the server's credential")
         else:
             content.append({"type": "image", "data": block.data, "mimeType": block.mime_type})

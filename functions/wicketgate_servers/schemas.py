@@ -125,7 +125,7 @@ def closed(node: Any, *, describes_a_value: bool = True, is_root: bool = True) -
         for keyword in ("additionalProperties", "unevaluatedProperties"):
             if _takes_anything(result.get(keyword)):
                 del result[keyword]
-        if describes_a_value:
+        if describes_a_value and "additionalProperties" not in result:
             result.setdefault("unevaluatedProperties", False)
     return result
 
@@ -143,6 +143,8 @@ def alternatives(node: Any) -> Iterator[Schema]:
                 yield from alternatives(inner)
         for keyword in ("then", "else"):
             yield from alternatives(node.get(keyword))
+        for inner in node.get("dependentSchemas", {}).values():
+            yield from alternatives(inner)
 
 
 def with_default(value: Any, schema: Any, path: list[str]) -> Any:

@@ -8,7 +8,8 @@ import dataclasses
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from pydantic import BaseModel, RootModel, Secret, SecretBytes, SecretStr
+from pydantic import AliasChoices, BaseModel, RootModel, Secret, SecretBytes, SecretStr
+from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 
@@ -28,10 +29,16 @@ def values_of(model: BaseModel, *, by_alias: bool, without: Collection[str] = ()
     fields = type(model).model_fields
     named = {}
     for name, value in model:
-        alias = fields[name].validation_alias if by_alias and name in fields else None
         if name not in without:
-            named[alias if isinstance(alias, str) else name] = _plain(value, by_alias)
+            alias = _listed_name(fields[name]) if by_alias and name in fields else None
+            named[alias or name] = _plain(value, by_alias)
     return named
+
+
+def _listed_name(field: FieldInfo) -> str | None:
+    alias = field.validation_alias
+    choices = alias.choices if isinstance(alias, AliasChoices) else [alias]
+    return next((choice for choice in choices if isinstance(choice, str)), None)
 
 
 def _plain(value: Any, by_alias: bool) -> Any:

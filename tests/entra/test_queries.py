@@ -120,7 +120,7 @@ def test_an_unknown_scope_gets_a_hint(loaded):
         (SEARCH, {}, "at least one"),
         (SEARCH, {"foci": True, "scopes": "x"}, "did you mean scope?"),
         (SEARCH, {"publicClient": True}, "did you mean public_client?"),
-        (SEARCH, {"foci": "true"}, "foci"),
+        (SEARCH, {"foci": "maybe"}, "foci"),
         (SEARCH, {"foci": True, "limit": 51}, "limit"),
         (SEARCH, {"query": "x" * 1001}, "1000"),
         (SEARCH, {"scope": "https://graph.microsoft.com/"}, "as resource"),

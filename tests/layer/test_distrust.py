@@ -116,6 +116,8 @@ def test_a_family_can_have_a_client_ask_only_for_its_own_scopes(stack, answering
     [
         ({"password": "hunter2-a"}, {"password": "hunter2-b"}),
         ({"dials": [{"code": "hunter2-a"}]}, {"dials": [{"code": "hunter2-b"}]}),
+        ({"login": {"apiKey": "hunter2-a"}}, {"login": {"apiKey": "hunter2-b"}}),
+        ({"pinCode": "hunter2-a"}, {"pinCode": "hunter2-b"}),
         ({"excluded": "a"}, {"excluded": "b"}),
         ({"clipped": "aa"}, {"clipped": "ab"}),
     ],
@@ -210,3 +212,8 @@ def test_listings_name_the_rules_of_a_call(stack, connect, agent, tmp_path):
 )
 def test_a_failure_under_status_200_is_seen_behind_a_byte_order_mark_or_deep_nesting(text):
     assert reports_failure(Response(200, "OK", [], text.encode()), Body(text))
+
+
+def test_a_reply_that_was_cut_may_hide_a_failure():
+    text = '{"errors": ["bad key"], "query": "xxxx'
+    assert reports_failure(Response(200, "OK", [], text.encode(), True), Body(text))

@@ -24,7 +24,7 @@ def scripted():
         "docs": ScriptedServer(
             tool("search", "Finds pages.", query=TEXT, within={"type": "array", "items": OPTIONS}),
             tool("publish", required=["title"], title=TEXT, space=TEXT | {"default": "drafts"}, options=OPTIONS),
-            tool("set_password", user=TEXT, password=TEXT | {"writeOnly": True}),
+            tool("set_password", user=TEXT, expires={"type": ["string", "null"]}, password=TEXT | {"writeOnly": True}),
             tool("wipe"),
         ),
         "other": ScriptedServer(tool("ping")),

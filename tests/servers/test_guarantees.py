@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness.approver import decide
+from harness.approver import Visit, decide
 from harness.operator import audit_records, table_items
 from tests.support.agent import Agent
 
@@ -61,11 +61,12 @@ def test_a_retry_key_works_without_the_server_knowing_of_it(agent, docs):
 
 
 def test_an_approval_covers_exactly_one_call_and_its_secret_argument_is_not_stored(stack, agent, docs):
-    arguments = {"user": "bo", "password": "correct-horse"}
+    arguments = {"user": "bo", "password": "correct-horse", "expires": None}
     link = re.search(r"http://\S+[^\s.,]", agent.error("docs_set_password", **arguments))[0]
     assert docs.requests == []
     stored = json.dumps([table_items(stack, "approvals"), audit_records(stack)], default=str)
     assert "docs_set_password" in stored and "correct-horse" not in stored
+    assert "expires" in Visit(link).page.text
     decide(stack, link)
     assert agent.error("docs_set_password", **arguments | {"password": "another"}).startswith("APPROVAL_REQUIRED")
     assert not agent.result("docs_set_password", arguments).is_error

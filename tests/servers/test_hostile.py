@@ -107,15 +107,18 @@ def echoes(header):
     yield {"content": [{"type": "resource_link", "name": header, "uri": f"https://example.com/?{header[7:]}"}]}
     yield text(f"You sent {header[:-3]}", structuredContent={"sent": f"\n{header[7:-3]}"})
     yield {"content": text(header[:16])["content"] + text(header[16:])["content"]}
+    yield text("\\" + header[7:-5])
+    yield text(header[:-1].replace("_", "%5F"))
+    yield text(header[:-1].lower())
     yield {"content": [], "_meta": {"sent": header}}
 
 
-@pytest.mark.parametrize("number", range(8))
+@pytest.mark.parametrize("number", range(11))
 def test_an_echoed_credential_is_masked(agent, docs, number):
     docs.on_call = lambda request, message: list(echoes(request.headers["Authorization"]))[number]
     shown = agent.result("docs_search", {}).model_dump_json()
     assert docs.requests[0].headers["Authorization"] == f"Bearer {KEY}"
-    assert KEY[:9] not in shown and KEY[12:20] not in shown
+    assert KEY[:9] not in shown and KEY[12:20].lower() not in shown.lower()
     assert base64.b64encode(f"Bearer {KEY}".encode()).decode()[12:28] not in shown
 
 

@@ -104,6 +104,11 @@ def test_a_misspelt_tool_is_named(write):
         write(read=["*"], write=["whipe*"]).pin()
 
 
+def test_a_pattern_that_only_the_server_checks_is_named(write, server):
+    server.tools = [tool("search", f"Keys start with {KEY[:13]}", query=TEXT | {"pattern": "^(?!a)"})]
+    assert "docs_search: only the server checks the pattern ^(?!a)" in write().pin(WICKETGATE_LOGIN_DOCS=KEY)
+
+
 def test_a_read_that_the_server_calls_a_change_stands_out(write, server):
     server.tools[0]["annotations"] = {"destructiveHint": True}
     assert "ALTHOUGH THE SERVER SAYS" in write().pin()

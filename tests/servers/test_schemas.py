@@ -35,6 +35,18 @@ def pinned(schema):
         ({"properties": {"b": TEXT}, "additionalProperties": {"description": "Any"}}, {"b": ""}, {"admin": 1}),
         ({"anyOf": [{"$ref": "#/$defs/point"}, {"type": "null"}]}, {"x": ""}, {"x": "", "admin": 1}),
         ({"patternProperties": {"^(x+)*$": TEXT}}, {"xx": ""}, {"x" * 5000 + "!": ""}),
+        (TEXT | {"pattern": r"^[\w.-]{1,256}$"}, "a.é", "a b"),
+        (
+            {"properties": {"env": TEXT}, "additionalProperties": TEXT},
+            dict.fromkeys(map(str, range(9999)), ""),
+            {"ENV": ""},
+        ),
+        ({"oneOf": [{"type": "integer"}, {"minimum": 5}]}, 1, 6),
+        (
+            {"anyOf": [{"properties": {"b": TEXT}}, {"additionalProperties": TEXT}]},
+            {"c": ""},
+            dict.fromkeys(map(str, range(1001)), ""),
+        ),
         ({"type": "object"}, {"any": {"thing": 1}}, []),
     ],
     ids=lambda value: str(value)[:30],
@@ -53,6 +65,7 @@ def test_a_value_is_checked_as_its_schema_means(schema, fits, does_not):
         ({"additionalProperties": SECRET}, "a"),
         ({"patternProperties": {".": SECRET}}, "a"),
         ({"prefixItems": [TEXT, SECRET]}, "a"),
+        ({"dependencies": {"b": {"properties": {"c": SECRET}}}}, "a.c"),
         ({"properties": {"db.password": SECRET}}, "a"),
     ],
 )

@@ -3,9 +3,9 @@
 import shlex
 import shutil
 import signal
-import threading
 from contextlib import ExitStack
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Annotated, Any
 
 import typer
@@ -52,9 +52,10 @@ def dev(
 
     chosen = load_config(config) if config else None
     folder.mkdir(parents=True, exist_ok=True)
-    stopped = threading.Event()
+    # Not an Event: setting one from a signal handler can deadlock with the wait that it interrupts.
+    signals: SimpleQueue[int] = SimpleQueue()
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stopped.set())
+        signal.signal(number, lambda number, _: signals.put(number))
 
     def make_stack(kept: Kept | None) -> LocalStack:
         usual_port = kept.ports.get("front", _DEFAULT_PORT) if kept else _DEFAULT_PORT
@@ -79,11 +80,18 @@ def dev(
         if stack.moved & {"front", "issuer"}:
             typer.echo("The stack or its issuer is on another port than before, so earlier tokens are void.", err=True)
         # Far more often than a deployment does, so that a seal can be seen without waiting.
-        while not stopped.wait(_SEAL_SECONDS):
+        while not _is_stopped_within(_SEAL_SECONDS, signals):
             try:
                 stack.run_job("sealer", "seal")
             except Exception as error:
                 typer.echo(f"The sealer failed: {error}", err=True)
+
+
+def _is_stopped_within(seconds: float, signals: SimpleQueue[int]) -> bool:
+    try:
+        return bool(signals.get(timeout=seconds))
+    except Empty:
+        return False
 
 
 @app.command()

@@ -35,6 +35,7 @@ def pin(
     A login comes from WICKETGATE_LOGIN_NAME, or else from --stack or --dir, or else from a prompt.
     """
     from wicketgate.config.loading import load_config
+    from wicketgate_servers.checking import unchecked_patterns
     from wicketgate_servers.config import LOCK_FILE, ServersConfig
     from wicketgate_servers.lock import Lock, read_lock
     from wicketgate_servers.logins import secret_in
@@ -65,6 +66,9 @@ def pin(
     for line in lines:
         typer.secho(line, fg=_COLOURS.get(line[4:5]) if line.startswith(" ") else None)
     tools = check_tools(pinned_tools(own.servers, Lock(servers=now)))
+    for tool in tools:
+        for pattern in dict.fromkeys(unchecked_patterns(tool.input_schema())):
+            typer.echo(f"{tool.name}: only the server checks the pattern {shorten(pattern, 200)}", err=True)
     if not lines:
         typer.echo(f"Nothing has changed. {len(tools)} tools are pinned.")
     elif check:

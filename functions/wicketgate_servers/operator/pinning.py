@@ -50,7 +50,7 @@ def look_at(
         if getattr(error, "status", None) in (401, 403):
             raise LoginNeeded(f"{name} {'refused that login' if secret else 'needs a login'}.") from None
         raise OperatorError(f"Cannot list the tools of {name}: {error}.") from None
-    if login.masker().is_in(json.dumps(definitions)):
+    if login.masker().is_whole_in(json.dumps(definitions)):
         raise OperatorError(f"{name} repeats its credential in its list of tools, which would be shown to agents.")
     tools = {each["name"]: {part: each[part] for part in _PINNED_PARTS if part in each} for each in definitions}
     if len(tools) < len(definitions):

@@ -10,7 +10,7 @@ from wicketgate_vault.proxy.selecting import load_json
 def why_withheld(response: Response, body: Body, placed: Placed) -> str | None:
     if placed.is_in_url and response.status >= 300:
         return "This credential travels in the URL, which hosts quote in errors, so only a 2xx reply is shown."
-    if placed.is_in_agents_form and (response.cut or reports_failure(response, body)):
+    if placed.is_in_agents_form and reports_failure(response, body):
         return (
             "A handle was sent in another form than its policy's, so errors are not shown: they may quote it. "
             "Use `credential` to see them. The operator sets its form with --template or --basic-user."
@@ -23,8 +23,8 @@ def why_withheld(response: Response, body: Body, placed: Placed) -> str | None:
 
 
 def reports_failure(response: Response, body: Body) -> bool:
-    """GraphQL and some other APIs do so under the status 200."""
-    if response.status >= 300:
+    """GraphQL and some other APIs do so under the status 200. Of a reply that was cut, one cannot tell."""
+    if response.status >= 300 or response.cut:
         return True
     try:
         document = load_json(body.text)

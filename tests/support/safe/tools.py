@@ -1,6 +1,6 @@
 from typing import Annotated, Any
 
-from pydantic import Field, PlainSerializer, SecretStr
+from pydantic import AliasChoices, Field, PlainSerializer, SecretStr
 from typing_extensions import TypedDict
 
 from wicketgate.tools import Arguments, tool
@@ -10,12 +10,18 @@ class Dial(Arguments):
     code: SecretStr
 
 
+class Login(TypedDict):
+    api_key: str
+
+
 class OpenArguments(Arguments):
     password: SecretStr | None = None
     dials: tuple[Dial, ...] = ()
     excluded: str = Field("", exclude=True)
     clipped: Annotated[str, PlainSerializer(lambda text: text[:1])] = ""
     api_key: str = ""
+    login: Login | None = None
+    pin: str = Field("", validation_alias=AliasChoices("pinCode", "code"))
     body: dict[str, Any] | None = None
 
 
@@ -23,7 +29,7 @@ class Opened(TypedDict):
     keys: list[str]
 
 
-@tool("safe_open", "Open", "entra:read", read_only=False, secret_arguments=("apiKey",))
+@tool("safe_open", "Open", "entra:read", read_only=False, secret_arguments=("apiKey", "login.apiKey", "pinCode"))
 def open_safe(service, call, arguments: OpenArguments) -> Opened:
     """Returns the keys of the body, in order."""
     return {"keys": list(arguments.body or ())}
