@@ -140,7 +140,9 @@ class Provider:
         if self._console.group in groups or subject in self._console.approver_subjects:
             groups.add(None)
         caller = Caller(self._issuer.name, subject, self._client_id)
-        names = dict.fromkeys(filter(_is_name, map(claims.get, _ALIAS_CLAIMS)))
+        given = list(filter(_is_name, map(claims.get, _ALIAS_CLAIMS)))
+        # An operator is likely to have typed an address in lower case.
+        names = dict.fromkeys([*given, *(str(name).lower() for name in given)])
         aliases = tuple(Caller(caller.issuer, name).id for name in names if name != subject)
         return Person(caller, frozenset(groups), signed_in, expires, claims.get("nonce"), aliases)
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import lru_cache
 from itertools import islice
@@ -15,20 +15,24 @@ from wicketgate.errors import ToolError, shorten
 from wicketgate.tools import invalid_arguments
 
 _PROBLEMS_SOUGHT = 10
-_MOST_MEMBERS_OF_A_CLOSED_OBJECT = 1000
+_MOST_UNEVALUATED = 1000
 # Servers differ on whether \w takes letters outside ASCII, and all of Unicode's would make the matcher too large.
 _WORD_CHARACTER = r"[0-9A-Za-z_[^\x00-\x7F]]"
-_LIBRARYS = Draft202012Validator.VALIDATORS
 
 
 @lru_cache(maxsize=1024)
 def _matcher(pattern: str) -> SchemaValidator | None:
     """Python's own engine can take exponential time. This one cannot read some, such as look-around."""
-    compact = re.sub(r"\\.", lambda escape: _WORD_CHARACTER if escape[0] == r"\w" else escape[0], pattern)
+    compact = re.sub(r"(-?)\\w(-?)|\\.", _compacted, pattern)
     try:
         return SchemaValidator(core_schema.str_schema(pattern=compact, regex_engine="rust-regex"))
     except SchemaError:
         return None
+
+
+def _compacted(escape: re.Match[str]) -> str:
+    """A dash beside \\w is no range."""
+    return escape[0] if escape[1] is None else re.escape(escape[1]) + _WORD_CHARACTER + re.escape(escape[2])
 
 
 def _pattern(validator: Any, pattern: str, value: Any, schema: Any) -> Iterator[ValidationError]:
@@ -59,32 +63,27 @@ def _one_of(validator: Any, options: list[Any], value: Any, schema: Any) -> Iter
         yield ValidationError("")
 
 
-def _additional(validator: Any, member: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
-    """A server that ignores case would take such a name for the declared one, which a rule may have looked at."""
-    declared = schema.get("properties", {})
-    folded = {name.casefold() for name in declared}
-    if isinstance(value, dict) and any(name not in declared and name.casefold() in folded for name in value):
-        yield ValidationError("a name differs from a declared one only in case")
-    yield from _LIBRARYS["additionalProperties"](validator, member, value, schema)
+def _bounded(keyword: str) -> Callable[..., Iterator[ValidationError]]:
+    """For a keyword on which the library's time grows with the square of the members."""
 
+    def check(validator: Any, member: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
+        if isinstance(value, dict if keyword.endswith("Properties") else list) and len(value) > _MOST_UNEVALUATED:
+            yield ValidationError(f"has more than {_MOST_UNEVALUATED:,} members")
+        else:
+            yield from Draft202012Validator.VALIDATORS[keyword](validator, member, value, schema)
 
-def _unevaluated(validator: Any, member: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
-    """The library's time grows with the square of the members."""
-    if isinstance(value, dict) and len(value) > _MOST_MEMBERS_OF_A_CLOSED_OBJECT:
-        yield ValidationError(f"has more than {_MOST_MEMBERS_OF_A_CLOSED_OBJECT:,} members")
-    else:
-        yield from _LIBRARYS["unevaluatedProperties"](validator, member, value, schema)
+    return check
 
 
 _Validator = validators.extend(
     Draft202012Validator,
     {
-        "additionalProperties": _additional,
         "anyOf": _any_of,
         "multipleOf": _multiple_of,
         "oneOf": _one_of,
         "pattern": _pattern,
-        "unevaluatedProperties": _unevaluated,
+        "unevaluatedItems": _bounded("unevaluatedItems"),
+        "unevaluatedProperties": _bounded("unevaluatedProperties"),
         "uniqueItems": _unique_items,
     },
 )
@@ -104,6 +103,17 @@ def check_arguments(arguments: dict[str, Any], schema: dict[str, Any]) -> None:
         raise ToolError("INVALID_ARGUMENT", "A number is not finite, or too large for JSON.") from None
     if problems := list(islice(_Validator(schema).iter_errors(arguments), _PROBLEMS_SOUGHT)):
         raise invalid_arguments(map(_described, problems), len(problems))
+
+
+def refuse_namesakes(value: Any, path: list[str]) -> None:
+    """A server that ignores case could take such a member in place of the one that a rule has looked at."""
+    if path and isinstance(value, list):
+        for element in value:
+            refuse_namesakes(element, path)
+    elif path and isinstance(value, dict):
+        if any(name != path[0] and name.casefold() == path[0].casefold() for name in value):
+            raise ToolError("INVALID_ARGUMENT", f"A name differs from {path[0]} only in case.")
+        refuse_namesakes(value.get(path[0]), path[1:])
 
 
 def _described(problem: ValidationError) -> str:

@@ -8,7 +8,7 @@ from wicketgate.scrubbing import Scrubber
 _LABEL = "CREDENTIAL"
 # Pieces do not overlap, so an agent that has guesses echoed cannot extend one a character at a time.
 _PIECE_BYTES = 12
-_PIECES_AT_EACH_END = 3
+_PIECES_AT_EACH_END = 8
 _WITHHELD = b"[Wicketgate withheld this text, which quotes part of the server's credential.]"
 
 
@@ -27,11 +27,16 @@ class Masker:
 
     def masked(self, data: bytes) -> bytes:
         data = self._whole.scrub(data)
-        if found := [piece for piece in self._pieces if piece in data]:
-            mask = f"[REDACTED:{_LABEL}]".encode()
-            data = self._word.sub(lambda word: mask if any(piece in word[0] for piece in found) else word[0], data)
+        found, rest = [piece for piece in self._pieces if piece in data], data
+        for piece in found:
+            rest = rest.replace(piece, b"|")
         # Where a piece is encoded, nothing says how far the copy around it goes.
-        return _WITHHELD if self._pieces and self._encoded_pieces.finds_any(data) else data
+        if self._pieces and self._encoded_pieces.finds_any(rest):
+            return _WITHHELD
+        if not found:
+            return data
+        mask = f"[REDACTED:{_LABEL}]".encode()
+        return self._word.sub(lambda word: mask if any(piece in word[0] for piece in found) else word[0], data)
 
     def masked_text(self, text: str) -> str:
         return self.masked(text.encode(errors="replace")).decode(errors="replace")

@@ -13,7 +13,7 @@ from wicketgate.config.base import name_matches
 from wicketgate.errors import OperatorError, ToolError, shorten, suggest
 from wicketgate.tools import KEY_ARGUMENT, KEY_DESCRIPTION, LONGEST_KEY, Arguments, Tool
 from wicketgate_servers import schemas
-from wicketgate_servers.checking import check_arguments, invalid_place
+from wicketgate_servers.checking import check_arguments, invalid_place, refuse_namesakes
 from wicketgate_servers.config import LOCK_FILE, LONGEST_DESCRIPTION, Override, UpstreamServer
 from wicketgate_servers.lock import Definition, Lock
 
@@ -55,6 +55,7 @@ class PinnedTool(Tool["Service"]):
         arguments = call.arguments
         # A rule goes by the pinned default. The server is sent it, in case its own has changed since.
         for name in (name for rule in call.rules.values() for name in rule.unless):
+            refuse_namesakes(arguments, name.split("."))
             arguments = schemas.with_default(arguments, self._schema, name.split("."))
         check_arguments(arguments, self.input_schema())
         key = arguments.get(KEY_ARGUMENT)

@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, product
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, create_model
-from pydantic.alias_generators import to_camel
+from pydantic.alias_generators import to_camel, to_snake
 from pydantic_core import ErrorDetails, to_json
 
 from wicketgate.argument_values import values_of
@@ -88,7 +88,9 @@ class Tool(Generic[ServiceT]):
         return TypeAdapter(self.result)
 
     def secret_paths(self) -> tuple[str, ...]:
-        return self.secret_arguments
+        """In `as_json`, where the members of a TypedDict or a dataclass have their Python names."""
+        spellings = ([{step, to_snake(step)} for step in path.split(".")] for path in self.secret_arguments)
+        return tuple(".".join(steps) for each in spellings for steps in product(*each))
 
     def input_schema(self) -> dict[str, Any]:
         return self.arguments.model_json_schema()

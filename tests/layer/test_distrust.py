@@ -214,6 +214,19 @@ def test_a_failure_under_status_200_is_seen_behind_a_byte_order_mark_or_deep_nes
     assert reports_failure(Response(200, "OK", [], text.encode()), Body(text))
 
 
+@pytest.mark.parametrize(
+    ("text", "fails"),
+    [
+        ('{"errors": ["bad key"], "que', True),
+        ('{"id": 1}\n{"ok": false}', True),
+        ('data: {"error": "bad key"}\n\n', True),
+        ('data: {"error": null, "errors": []}\n\n', False),
+    ],
+)
+def test_a_failure_is_seen_in_what_is_not_one_json_document(text, fails):
+    assert reports_failure(Response(200, "OK", [], text.encode()), Body(text)) is fails
+
+
 def test_a_reply_that_was_cut_may_hide_a_failure():
     text = '{"errors": ["bad key"], "query": "xxxx'
     assert reports_failure(Response(200, "OK", [], text.encode(), True), Body(text))

@@ -23,7 +23,13 @@ def scripted():
     return {
         "docs": ScriptedServer(
             tool("search", "Finds pages.", query=TEXT, within={"type": "array", "items": OPTIONS}),
-            tool("publish", required=["title"], title=TEXT, space=TEXT | {"default": "drafts"}, options=OPTIONS),
+            tool(
+                "publish",
+                required=["title"],
+                title=TEXT,
+                space=TEXT | {"default": "drafts"},
+                options=OPTIONS | {"additionalProperties": TEXT},
+            ),
             tool("set_password", user=TEXT, expires={"type": ["string", "null"]}, password=TEXT | {"writeOnly": True}),
             tool("wipe"),
         ),

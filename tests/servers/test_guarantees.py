@@ -44,6 +44,7 @@ def test_the_read_scope_does_not_reach_a_change(stack, docs):
 
 def test_a_rule_denies_by_an_argument(agent, docs):
     assert agent.error("docs_publish", title="a", options={"audience": "world"}).startswith("RULE_DENIED")
+    assert "only in case" in agent.error("docs_publish", title="a", options={"audience": "staff", "AUDIENCE": "world"})
     assert docs.requests == []
 
 

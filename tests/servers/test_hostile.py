@@ -109,16 +109,17 @@ def echoes(header):
     yield {"content": text(header[:16])["content"] + text(header[16:])["content"]}
     yield text("\\" + header[7:-5])
     yield text(header[:-1].replace("_", "%5F"))
+    yield text(header[:20] + "\n" + header[20:-1])
     yield text(header[:-1].lower())
     yield {"content": [], "_meta": {"sent": header}}
 
 
-@pytest.mark.parametrize("number", range(11))
+@pytest.mark.parametrize("number", range(12))
 def test_an_echoed_credential_is_masked(agent, docs, number):
     docs.on_call = lambda request, message: list(echoes(request.headers["Authorization"]))[number]
     shown = agent.result("docs_search", {}).model_dump_json()
     assert docs.requests[0].headers["Authorization"] == f"Bearer {KEY}"
-    assert KEY[:9] not in shown and KEY[12:20].lower() not in shown.lower()
+    assert KEY[:9] not in shown and KEY[14:22].lower() not in shown.lower()
     assert base64.b64encode(f"Bearer {KEY}".encode()).decode()[12:28] not in shown
 
 

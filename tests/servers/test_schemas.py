@@ -39,8 +39,10 @@ def pinned(schema):
         (
             {"properties": {"env": TEXT}, "additionalProperties": TEXT},
             dict.fromkeys(map(str, range(9999)), ""),
-            {"ENV": ""},
+            {"other": 1},
         ),
+        (TEXT | {"pattern": r"^[.-\w]+$"}, "a.b-c", "a/b"),
+        ({"unevaluatedItems": TEXT}, [""], [""] * 1001),
         ({"oneOf": [{"type": "integer"}, {"minimum": 5}]}, 1, 6),
         (
             {"anyOf": [{"properties": {"b": TEXT}}, {"additionalProperties": TEXT}]},

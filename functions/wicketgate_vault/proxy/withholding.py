@@ -1,13 +1,24 @@
 """When a reply may quote a credential in a way that cannot be masked, so that the agent gets only its status."""
 
+import re
+
 from wicketgate.outbound import Response
 from wicketgate.scrubbing import Scrubber
 from wicketgate_vault.proxy.bodies import Body
 from wicketgate_vault.proxy.placing import Placed
 from wicketgate_vault.proxy.selecting import load_json
 
+_FAILURE_FLAG = re.compile(r'"errors?"\s*:\s*(?!null|false|\s|\[\s*\]|"")|"(ok|success)"\s*:\s*false')
+
 
 def why_withheld(response: Response, body: Body, placed: Placed) -> str | None:
+    why = _danger(response, body, placed)
+    if why and response.cut and response.status < 300:
+        return "The reply is too large to read whole, and may hide an error that quotes the credential. Ask for less."
+    return why
+
+
+def _danger(response: Response, body: Body, placed: Placed) -> str | None:
     if placed.is_in_url and response.status >= 300:
         return "This credential travels in the URL, which hosts quote in errors, so only a 2xx reply is shown."
     if placed.is_in_agents_form and reports_failure(response, body):
@@ -32,7 +43,8 @@ def reports_failure(response: Response, body: Body) -> bool:
         # The agent can cause this, by nesting something that the host echoes beside its error.
         return True
     except ValueError:
-        return False
+        # JSON that the host cut short, or a line or an event for each message.
+        return bool(_FAILURE_FLAG.search(body.text))
     # A batch has an answer for each of its requests.
     answers = [each for each in (document if isinstance(document, list) else [document]) if isinstance(each, dict)]
     return any(

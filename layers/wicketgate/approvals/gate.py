@@ -9,8 +9,6 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from pydantic.alias_generators import to_camel
-
 from wicketgate.approvals.desk import Desk, already_closed
 from wicketgate.approvals.requests import Description, Panel, Request, Row
 from wicketgate.approvals.store import Case
@@ -120,9 +118,8 @@ class Gate:
         if isinstance(value, list):
             return [self._with_digests(element, paths) for element in value]
         if isinstance(value, dict):
-            # The members of a TypedDict or a dataclass come under their Python names.
             return {
-                name: self._with_digests(inner, [path[1:] for path in paths if path[0] in (name, to_camel(name))])
+                name: self._with_digests(inner, [path[1:] for path in paths if path[0] == name])
                 for name, inner in value.items()
             }
         return value
