@@ -38,7 +38,7 @@ class Backend(Protocol):
 
     def get(self, event_id: str, deadline: Deadline) -> Resource | None: ...
 
-    def add(self, event_id: str, ics: str, deadline: Deadline) -> tuple[Resource, bool]:
+    def add(self, event_id: str, ics: str, creator: str, deadline: Deadline) -> tuple[Resource, bool]:
         """What is now stored under that ID, and whether it was there before. It never overwrites."""
 
     def replace(self, current: Resource, ics: str, deadline: Deadline) -> Resource | None:
@@ -52,7 +52,8 @@ class TakesPassword(Protocol):
 
 
 class ProviderError(ToolError):
-    def __init__(self, cause: str, *, may_have_run: bool = False) -> None:
+    def __init__(self, cause: str, *, may_have_run: bool = False, status: int | None = None) -> None:
+        self.status = status
         self.failure = f"The calendar's server failed: {cause}."
         self.may_have_run = may_have_run
         super().__init__("PROVIDER_ERROR", f"{self.failure} Try again, or tell the operator.")

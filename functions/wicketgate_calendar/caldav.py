@@ -1,33 +1,38 @@
-"""A calendar on a CalDAV server. Requests go only to URLs made here, and nothing that the server says is passed on."""
+"""A calendar on a CalDAV server. Requests go only to URLs made here, and agents get none of the server's words."""
 
 import base64
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
-from urllib.parse import unquote, urljoin, urlsplit
+from urllib.parse import urlsplit
 from xml.etree.ElementTree import Element
-
-from defusedxml import ElementTree
+from zoneinfo import ZoneInfo
 
 from wicketgate.deadline import Deadline
-from wicketgate.errors import ToolError
+from wicketgate.errors import ToolError, shorten
 from wicketgate.outbound import Outbound, OutboundError, Response
 from wicketgate_calendar import ics as text
-from wicketgate_calendar.backend import Abilities, ProviderError, Resource
-from wicketgate_calendar.events import event_id
+from wicketgate_calendar.backend import Abilities, ProviderError, Resource, too_many_events
+from wicketgate_calendar.events import Unreadable
+from wicketgate_calendar.multistatus import address_of, is_calendar, path_within, resource_in, responses_in
+from wicketgate_calendar.recurrence import expand
 from wicketgate_calendar.times import compact
 
 LARGEST_REPLY_BYTES = 16_000_000
-_DAV, _CALDAV = "{DAV:}", "{urn:ietf:params:xml:ns:caldav}"
-_STRONG_ETAG = re.compile(r'"[!#-~]{1,200}"')
+# Open-Xchange leaves out the quotes.
+_STRONG_ETAG = re.compile(r'"[!#-~]{1,200}"|(?!W/)[!#-~]{1,200}')
 # No `expand`: some servers ignore it, and others get it wrong.
 _QUERY = (
     '<?xml version="1.0" encoding="utf-8"?><c:calendar-query xmlns:d="DAV:" xmlns:c="urn:ietf:params:xml:ns:caldav">'
     '<d:prop><d:getetag/><c:calendar-data/></d:prop><c:filter><c:comp-filter name="VCALENDAR">'
-    '<c:comp-filter name="VEVENT"><c:time-range start="{start}" end="{end}"/></c:comp-filter>'
-    "</c:comp-filter></c:filter></c:calendar-query>"
+    '<c:comp-filter name="VEVENT">{}</c:comp-filter></c:comp-filter></c:filter></c:calendar-query>'
 )
+_KINDS = '<?xml version="1.0" encoding="utf-8"?><propfind xmlns="DAV:"><prop><resourcetype/></prop></propfind>'
+_XML = {"Content-Type": "application/xml; charset=utf-8"}
+_FILTER_IS_UNKNOWN = (400, 403, 412, 422, 501)
+_CALENDARS_NAMED = 10
+_UTC = ZoneInfo("UTC")
 
 
 class CalDavCalendar:
@@ -47,47 +52,66 @@ class CalDavCalendar:
         self._url = url
         self._outbound = outbound
         self._logins = logins
+        self._is_known_to_be_a_calendar = self._finds_series = False
 
     def try_login(self, user: str, password: str, deadline: Deadline) -> dict[str, str]:
         login = {"host": urlsplit(self._url).netloc, "user": user, "password": password}
         trial = CalDavCalendar(self._name, self._url, self._outbound, lambda fresh: {self._name: login})
+        trial._check_address(deadline)
         trial.candidates(now := datetime.now(UTC), now + timedelta(days=1), deadline)
         return login
 
-    def candidates(self, start: datetime, end: datetime, deadline: Deadline) -> list[Resource]:
-        query = _QUERY.format(start=compact(start), end=compact(end))
-        headers = {"Depth": "1", "Content-Type": "application/xml; charset=utf-8"}
-        reply = self._send("REPORT", "", deadline, (207,), headers, query)
-        try:
-            root = ElementTree.fromstring(reply.body, forbid_dtd=True)
-        except (ElementTree.ParseError, ValueError, LookupError):
-            raise ProviderError("its reply is not XML, or declares a DTD or entities") from None
-        if root.tag != f"{_DAV}multistatus":
-            raise ProviderError("its reply is not a list of events")
-        return [resource for response in root.findall(f"{_DAV}response") if (resource := self._listed(response))]
+    def _check_address(self, deadline: Deadline) -> None:
+        """For the operator, who alone may learn the addresses of other calendars."""
+        described = self._describe("0", deadline)
+        self._is_known_to_be_a_calendar = any(map(is_calendar, described))
+        listed = described if self._is_known_to_be_a_calendar else self._describe("1", deadline)
+        addresses = [address_of(each, self._url) for each in listed if is_calendar(each)]
+        named = ", ".join(shorten(address, 200) for address in addresses[:_CALENDARS_NAMED])
+        if not self._is_known_to_be_a_calendar:
+            below = f" These calendars are below it: {named}" if named else ""
+            raise ToolError("NOT_CONFIGURED", f"caldav_url is not a calendar.{below}")
+        if all(path_within(address, self._url) is None for address in addresses):
+            raise ToolError("NOT_CONFIGURED", f"The server calls this calendar {named}. Use that as caldav_url.")
 
-    def _listed(self, response: Element) -> Resource | None:
+    def _describe(self, depth: str, deadline: Deadline) -> list[Element]:
+        return responses_in(self._send("PROPFIND", "", deadline, (207,), _XML | {"Depth": depth}, _KINDS).body)
+
+    def candidates(self, start: datetime, end: datetime, deadline: Deadline) -> list[Resource]:
+        found = self._query(f'<c:time-range start="{compact(start)}" end="{compact(end)}"/>', deadline)
+        # The folder that holds a user's calendars answers a query too, with no events.
+        if not (self._is_known_to_be_a_calendar or found):
+            self._is_known_to_be_a_calendar = any(map(is_calendar, self._describe("0", deadline)))
+            if not self._is_known_to_be_a_calendar:
+                advice = f"`wicketgate calendar login {self._name}` shows the operator which there are."
+                raise ToolError("NOT_CONFIGURED", f"Its caldav_url is not a calendar. {advice}")
+        self._finds_series |= any(_is_a_series_from_before(each, start) for each in found)
+        return found if self._finds_series else found + self._omitted_series(found, start, end, deadline)
+
+    def _omitted_series(
+        self, found: list[Resource], start: datetime, end: datetime, deadline: Deadline
+    ) -> list[Resource]:
+        """Some servers match a series by its first occurrence alone, which would make its later ones free time."""
         try:
-            place = urlsplit(urljoin(self._url, (response.findtext(f"{_DAV}href") or "?").strip()))
-        except ValueError:
-            raise ProviderError("it listed an event with a malformed address") from None
-        own = urlsplit(self._url)
-        path, collection = unquote(place.path), unquote(own.path)
-        if place.hostname != own.hostname or not f"{path}/".startswith(collection) or "/../" in path:
-            raise ProviderError("it listed an event outside the calendar")
-        if path.rstrip("/") == collection.rstrip("/"):
-            failed = " 2" not in response.findtext(f"{_DAV}status", " 200")
-            if failed or response.findtext(f".//{_CALDAV}calendar-data"):
-                raise ProviderError("it left out some of the events")
-            return None
-        found = [
-            each for each in response.findall(f"{_DAV}propstat") if " 200" in (each.findtext(f"{_DAV}status") or "")
-        ]
-        etag, ics = (
-            "".join(each.findtext(f"{_DAV}prop/{name}") or "" for each in found).strip()
-            for name in (f"{_DAV}getetag", f"{_CALDAV}calendar-data")
-        )
-        return Resource(event_id(text.uid_of(text.lines_of(ics)) or path), etag[:202], ics)
+            every_series = self._query('<c:prop-filter name="RRULE"/>', deadline)
+        except ProviderError as error:
+            if error.status not in _FILTER_IS_UNKNOWN:
+                raise
+            every_series = self._query("", deadline)
+        known, omitted, unreadable = {each.id for each in found}, [], []
+        for series in (each for each in every_series if each.id not in known):
+            try:
+                omitted += [series] if expand(series.ics, _UTC, start, end, deadline) else []
+            except Unreadable:
+                unreadable.append(series)
+        if not deadline.remaining:
+            raise too_many_events()
+        # A server that omits none of the readable ones is believed about the rest.
+        return omitted + unreadable if omitted else []
+
+    def _query(self, test: str, deadline: Deadline) -> list[Resource]:
+        reply = self._send("REPORT", "", deadline, (207,), _XML | {"Depth": "1"}, _QUERY.format(test))
+        return [found for response in responses_in(reply.body) if (found := resource_in(response, self._url))]
 
     def get(self, event_id: str, deadline: Deadline) -> Resource | None:
         """Finds only events made here: they are named after their ID, and iCloud cannot look one up by UID."""
@@ -98,7 +122,7 @@ class CalDavCalendar:
             raise ProviderError("it gave no strong ETag, without which a change cannot be made safely")
         return Resource(event_id, etag, reply.body.decode(errors="replace"))
 
-    def add(self, event_id: str, ics: str, deadline: Deadline) -> tuple[Resource, bool]:
+    def add(self, event_id: str, ics: str, creator: str, deadline: Deadline) -> tuple[Resource, bool]:
         # Google ignores If-None-Match, so that header alone would not prevent an overwrite.
         if existing := self.get(event_id, deadline):
             return existing, True
@@ -157,9 +181,14 @@ class CalDavCalendar:
         if reply.status == 507:
             raise ToolError("QUOTA_EXCEEDED", "The calendar's server has no room left.")
         if reply.status == 401:
+            asked = reply.headers.get("www-authenticate", "").lower()
+            if asked.startswith("digest") and not re.search(r"(^|,)\s*basic\b", asked):
+                raise ProviderError("it wants Digest authentication, and must be set to accept Basic over HTTPS")
             raise ProviderError("it refused the stored login")
         redirect = ", a redirect, so caldav_url is not the final address" if 300 <= reply.status < 400 else ""
-        raise ProviderError(f"it answered HTTP {reply.status}{redirect}", may_have_run=reply.status >= 500)
+        raise ProviderError(
+            f"it answered HTTP {reply.status}{redirect}", may_have_run=reply.status >= 500, status=reply.status
+        )
 
     def _login(self, *, fresh: bool) -> str:
         login = self._logins(fresh=fresh).get(self._name) or self._logins(fresh=True).get(self._name)
@@ -190,3 +219,11 @@ class CalDavCalendar:
                 "malformed": "its reply is malformed",
             }
             raise ProviderError(causes.get(error.kind, str(error)), may_have_run=error.sent) from None
+
+
+def _is_a_series_from_before(resource: Resource, start: datetime) -> bool:
+    """Such a one shows that the server looks at every occurrence."""
+    written = (value for name in ("DTEND", "DTSTART") for value in text.values_of(resource.ics, name))
+    latest = max(written, default="~")
+    is_plain_series = text.values_of(resource.ics, "RRULE") and not text.values_of(resource.ics, "DURATION")
+    return bool(is_plain_series) and latest < compact(start - timedelta(days=2))

@@ -56,6 +56,7 @@ class Calendar(Section):
         False, description="Allow `calendar_invite` on CalDAV, once you know that your server sends no mail for it."
     )
     max_events: int = Field(100_000, ge=1, description="The quota of a DynamoDB calendar. A series counts once.")
+    max_events_per_caller: int = Field(10_000, ge=1, description="How many of those one caller may have made.")
 
 
 class CalendarGrant(Section):

@@ -2,7 +2,7 @@
 
 An event is stored at `sk = at#TIER#START#EVENT`, where the tier bounds how long after its start it can still occur. A
 read asks each tier for the starts that could reach into the window, so its cost follows the window, not the calendar.
-`sk = id#EVENT` says where an event is, and `sk = count` is the quota's counter.
+`sk = id#EVENT` says where an event is, and who made it. `sk = count` and `sk = count#CALLER` are the quotas' counters.
 """
 
 import hashlib
@@ -13,11 +13,12 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from wicketgate.deadline import Deadline
 from wicketgate.errors import ToolError
-from wicketgate.tables import Item, Table
+from wicketgate.tables import Item, Step, Table
 from wicketgate_calendar.backend import Abilities, Resource, too_many_events
 from wicketgate_calendar.config import Calendar
 from wicketgate_calendar.events import Occurrence, Outline
@@ -42,6 +43,9 @@ class Entry:
     outline: Outline
     source_hash: str = ""
     """Of what was imported, so that importing it again leaves later changes alone."""
+    replaces_etag: str | None = None
+    """So that a change which an agent makes during an import is not lost."""
+    creator: str | None = None
 
 
 class DynamoCalendar:
@@ -76,12 +80,14 @@ class DynamoCalendar:
         item = self._table.get(self._pk, place["place"]) if place else None
         return _resource(item) if item else None
 
-    def add(self, event_id: str, ics: str, deadline: Deadline) -> tuple[Resource, bool]:
-        entry = Entry(event_id, ics, outline(ics, ZoneInfo(self._settings.time_zone)))
+    def add(self, event_id: str, ics: str, creator: str, deadline: Deadline) -> tuple[Resource, bool]:
+        entry = Entry(event_id, ics, outline(ics, ZoneInfo(self._settings.time_zone)), creator=creator)
         while not self.store([entry], {}):
             if existing := self.get(event_id, deadline):
                 return existing, True
             self.require_room(1)
+            if self._count(f"count#{creator}") >= (most := self._settings.max_events_per_caller):
+                raise ToolError("QUOTA_EXCEEDED", f"One caller may have made {most:,} events here. Nothing was stored.")
             # Another transaction held the counter.
             time.sleep(secrets.randbelow(100) / 1000)
             if deadline.remaining < 1:
@@ -106,10 +112,26 @@ class DynamoCalendar:
         return map(_resource, self._table.query(self._pk, "at#", "at#~"))
 
     def require_room(self, more: int) -> None:
-        if (self._table.get(self._pk, "count") or {}).get("events", 0) + more > self._settings.max_events:
+        if self._count("count") + more > self._settings.max_events:
             raise ToolError(
                 "QUOTA_EXCEEDED", f"The calendar may hold {self._settings.max_events:,} events. Nothing was stored."
             )
+
+    def _count(self, counter: str) -> int:
+        return int((self._table.get(self._pk, counter) or {}).get("events", 0))
+
+    def delete(self, event_id: str, place: Item) -> bool:
+        """False if the table no longer agrees with `place`."""
+        table, counters = self._table, ["count", *([f"count#{place['creator']}"] if "creator" in place else [])]
+        return table.write(
+            table.deleting(self._pk, f"id#{event_id}", "place = :was", was=place["place"]),
+            table.deleting(self._pk, place["place"]),
+            *(table.updating(self._pk, counter, "ADD events :more", more=-1) for counter in counters),
+        )
+
+    def _counting(self, counter: str, more: int, most: int) -> Step:
+        fits = "attribute_not_exists(events) OR events <= :most"
+        return self._table.updating(self._pk, counter, "ADD events :more", fits, more=more, most=most - more)
 
     def store(self, entries: Sequence[Entry], known: dict[str, Item]) -> bool:
         """Adds or replaces these together. False if there is no room, or the table no longer agrees with `known`."""
@@ -123,17 +145,22 @@ class DynamoCalendar:
                 "place": item["sk"],
                 "sourceHash": entry.source_hash,
             }
-            steps.append(table.putting(item))
-            steps.append(
-                table.putting(place, "place = :was", was=was["place"])
-                if was
-                else table.putting(place, "attribute_not_exists(pk)")
+            if creator := entry.creator or (was or {}).get("creator"):
+                place["creator"] = creator
+            as_read: dict[str, Any] = (
+                {"condition": "etag = :was", "was": entry.replaces_etag} if entry.replaces_etag else {}
             )
-            if was and was["place"] != item["sk"]:
-                steps.append(table.deleting(self._pk, was["place"]))
+            if was is None:
+                steps += [table.putting(item), table.putting(place, "attribute_not_exists(pk)")]
+            elif was["place"] == item["sk"]:
+                steps += [table.putting(item, **as_read), table.putting(place, "place = :was", was=was["place"])]
+            else:
+                steps += [table.putting(item), table.putting(place, "place = :was", was=was["place"])]
+                steps.append(table.deleting(self._pk, was["place"], **as_read))
+            if entry.creator:
+                steps.append(self._counting(f"count#{entry.creator}", 1, self._settings.max_events_per_caller))
         if more := sum(entry.id not in known for entry in entries):
-            fits, most = "attribute_not_exists(events) OR events <= :most", self._settings.max_events - more
-            steps.append(table.updating(self._pk, "count", "ADD events :more", fits, more=more, most=most))
+            steps.append(self._counting("count", more, self._settings.max_events))
         return table.write(*steps)
 
     def _item(self, entry: Entry) -> Item:

@@ -1,8 +1,11 @@
 """What the backends and the tools know of an event."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from datetime import datetime
+
+EVENT_ID = re.compile("evt_[0-9a-f]{32}")
 
 
 class Unreadable(Exception):
@@ -38,4 +41,5 @@ class Outline:
 
 
 def event_id(uid: str) -> str:
-    return f"evt_{hashlib.sha256(uid.encode()).hexdigest()[:32]}"
+    """An event that is made here has its ID as its UID."""
+    return uid if EVENT_ID.fullmatch(uid) else f"evt_{hashlib.sha256(uid.encode()).hexdigest()[:32]}"

@@ -8,7 +8,6 @@ from wicketgate import __version__
 from wicketgate_calendar.times import compact
 
 REVISION = "X-WICKETGATE-REVISION"
-OUR_UIDS = "@wicketgate"
 _LINE = re.compile(r'(?P<name>[A-Za-z0-9-]+)(?P<parameters>(?:;(?:[^":]|"[^"]*")*)?):(?P<value>.*)', re.DOTALL)
 # As much as fits a line without splitting a character.
 _PIECE = re.compile(rb".{1,74}(?![\x80-\xbf])", re.DOTALL)

@@ -1,6 +1,5 @@
 """Creates events, and adds attendees to them."""
 
-import re
 import secrets
 from datetime import UTC, datetime
 
@@ -10,7 +9,7 @@ from wicketgate_calendar import ics
 from wicketgate_calendar.arguments import Create, Invite
 from wicketgate_calendar.backend import Resource
 from wicketgate_calendar.config import CalendarGrant
-from wicketgate_calendar.events import Occurrence, Outline, Unreadable, event_id
+from wicketgate_calendar.events import EVENT_ID, Occurrence, Outline, Unreadable, event_id
 from wicketgate_calendar.grants import grants_on
 from wicketgate_calendar.recurrence import outline
 from wicketgate_calendar.service import Service
@@ -18,11 +17,12 @@ from wicketgate_calendar.service import Service
 
 def create(service: Service, call: Call, arguments: Create) -> tuple[Resource, Occurrence, bool]:
     """The UID follows from the key, so the event itself prevents a second one when the key's record is gone."""
-    uid = f"{call.key_digest}{ics.OUR_UIDS}"
-    call.targets.append(f"event:{event_id(uid)}")
+    # Zimbra takes an event only under the name of its UID.
+    uid = event_id(f"{call.key_digest}@wicketgate")
+    call.targets.append(f"event:{uid}")
     wanted = Occurrence(arguments.start_utc, arguments.end_utc, arguments.title)
     text = ics.new_event(uid, wanted.title, wanted.start, wanted.end, datetime.fromtimestamp(service.clock(), UTC))
-    stored, existed = service.backends[arguments.calendar_id].add(event_id(uid), text, call.deadline)
+    stored, existed = service.backends[arguments.calendar_id].add(uid, text, call.caller.id, call.deadline)
     # By title and times, since a server may rewrite the bytes.
     if existed and _gist(_outline(service, arguments.calendar_id, stored.ics)) != _gist(
         _outline(service, arguments.calendar_id, text)
@@ -63,9 +63,7 @@ def inviting_grants(service: Service, call: Call, arguments: Invite) -> list[Cal
 def invitable(service: Service, call: Call, arguments: Invite) -> Resource:
     grants, backend = inviting_grants(service, call, arguments), service.backends[arguments.calendar_id]
     # The ID becomes part of a URL.
-    current = (
-        backend.get(arguments.event_id, call.deadline) if re.fullmatch("evt_[0-9a-f]{32}", arguments.event_id) else None
-    )
+    current = backend.get(arguments.event_id, call.deadline) if EVENT_ID.fullmatch(arguments.event_id) else None
     shape = _outline(service, arguments.calendar_id, current.ics) if current else None
     # An attendee joins every occurrence, so all of them must lie inside the grant.
     if not (

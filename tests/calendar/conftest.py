@@ -76,6 +76,7 @@ class Wire:
 @pytest.fixture(scope="module")
 def stack(radicale, tmp_path_factory):
     calendars = {"small": {"max_events": 2}, "cautious": {"caldav_url": f"{radicale}caldav0"}}
+    calendars["shared"] = {"max_events_per_caller": 2}
     for number, zone in enumerate(ZONES):
         calendars[f"dynamodb{number}"] = {"time_zone": zone}
         calendars[f"caldav{number}"] = {
@@ -159,8 +160,8 @@ def place(place_at, backend):
     return place_at(backend)
 
 
-def connected(stack, *groups):
-    return Agent(stack.url, stack.signer.token(secrets.token_hex(4), None, groups))
+def connected(stack, *groups, subject=None):
+    return Agent(stack.url, stack.signer.token(subject or secrets.token_hex(4), None, groups))
 
 
 @pytest.fixture

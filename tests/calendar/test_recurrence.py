@@ -68,6 +68,12 @@ def test_a_hard_case_gives_its_answer_inside_its_outline(case):
         ),
         ([f"{series()}\nX-ODD;A=b:c\nBEGIN:VALARM\nSUMMARY:Ring\nDURATION:PT5M\nEND:VALARM"], ALL),
         ([f"{series()}\nSTATUS:CANCELLED", MOVED], []),
+        ([f"{series()}\nX-PLACE;X-TITLE=1 High Street\nOld Town\nFar Away:geo:1,2"], ALL),
+        ([f"DESCRIPTION:One line\nand another\n{series()}"], ALL),
+        ([series(limit="UNTIL=20261018")], []),
+        ([series(limit="UNTIL=20261019T000000Z")], [FIRST]),
+        ([f"{series()}\nEXDATE:20261026T080000Z\nSEQUENCE:2", f"{MOVED}\nSEQUENCE:1"], [FIRST, THIRD]),
+        ([f"{series()}\nEXDATE:20261026T080000Z", MOVED], [FIRST, hour("10-29", 13), THIRD]),
         (["DTSTART;VALUE=DATE:19301020\nRRULE:FREQ=YEARLY"], [("2026-10-19T22:00:00Z", "2026-10-20T22:00:00Z", "")]),
         (["DTSTART:19960101T090000Z\nRRULE:FREQ=DAILY;BYMONTH=2;BYMONTHDAY=30"], []),
     ],
@@ -160,3 +166,31 @@ def test_rules_agree_with_dateutil():
 def test_an_override_of_a_free_series_is_busy_unless_it_says_otherwise():
     found = read(resource("a", f"{series()}\nTRANSP:TRANSPARENT", MOVED))
     assert [one.transparent for one in found] == [True, False, True]
+
+
+@pytest.mark.parametrize("zone", ["UTC", "America/Los_Angeles", "Asia/Tokyo"])
+@pytest.mark.parametrize(
+    "until",
+    [
+        "20261021T220000Z",
+        "20261021T110000Z",
+        "20261022T000000Z",
+        "20261022T070000Z",
+        "20261022T215959Z",
+        "20261023T065959Z",
+    ],
+)
+def test_an_all_day_series_ends_on_the_day_that_its_writer_meant_in_any_zone(zone, until):
+    ics = resource("bins", f"DTSTART;VALUE=DATE:20261020\nRRULE:FREQ=DAILY;UNTIL={until}")
+    assert len(read(ics, zone=ZoneInfo(zone))) == 3
+
+
+def test_an_abbreviation_means_what_the_file_defines():
+    defined = outlook_zone().replace("(UTC+01:00) Amsterdam\\, Berlin", "EST")
+    ics = resource("call", series("EST")).replace("BEGIN:VEVENT", defined + "BEGIN:VEVENT")
+    assert shown(read(ics)) == ALL
+
+
+def test_a_damaged_rule_after_a_description_is_not_taken_for_more_of_it():
+    with pytest.raises(Unreadable):
+        read(resource("damaged", f"{series()}\nDESCRIPTION:Text\nEXDATE;TZID=Europe/Ber"))

@@ -65,7 +65,7 @@ def _stored(target: Target, name: str) -> "DynamoCalendar":
     from wicketgate_calendar.dynamodb import DynamoCalendar
 
     if not isinstance(backend := _backend(target, name), DynamoCalendar):
-        raise OperatorError(f"{name} lives on a CalDAV server. Import and export there.")
+        raise OperatorError(f"{name} lives on a CalDAV server. Import, export and delete there.")
     return backend
 
 
@@ -105,10 +105,11 @@ def import_file(target: Target, name: CalendarId, file: Annotated[Path, typer.Ar
         raise OperatorError(f"{file} is larger than {LARGEST_FILE_BYTES:,} bytes. Export it in parts.")
     data = file.read_bytes()
     with progress_bar() as bar:
-        plan = Import(calendar, bar.track(split(data, zone), description="Reading"))
+        plan = Import(calendar, bar.track(split(data, zone), description="Reading"), zone)
         with target.recorded("calendar-import", f"calendar:{name}"):
             for batch in bar.track(list(plan.batches()), description="Storing"):
                 plan.store(batch)
+            plan.unblock()
     if (named := re.search(rb"X-WR-TIMEZONE:([!-~]+)", data)) and named[1].decode() != zone.key:
         typer.echo(
             f"Times without a zone are read in {zone.key}, not the file's {shorten(named[1].decode())}.",
@@ -124,17 +125,48 @@ def import_file(target: Target, name: CalendarId, file: Annotated[Path, typer.Ar
 
 @app.command()
 @on_target
+def delete(
+    target: Target,
+    name: CalendarId,
+    events: Annotated[list[str] | None, typer.Argument(help="Event IDs or UIDs.")] = None,
+    created_by: Annotated[str | None, typer.Option(metavar="ISSUER:SUBJECT", help="All that this caller made.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+) -> None:
+    """Delete events, each with all its occurrences, for good."""
+    from wicketgate_calendar.events import event_id
+
+    if bool(events) == bool(created_by):
+        raise OperatorError("Give either events or --created-by.")
+    calendar = _stored(target, name)
+    places = calendar.places()
+    if unknown := [each for each in events or () if event_id(each) not in places]:
+        raise OperatorError(f"Nothing was deleted. {name} has no event {shorten(unknown[0])}.")
+    chosen = (
+        set(map(event_id, events)) if events else {each for each in places if places[each].get("creator") == created_by}
+    )
+    if chosen and not yes:
+        typer.confirm(f"Delete {len(chosen):,} of the {len(places):,} events in {name}?", abort=True)
+    with target.recorded("calendar-delete", f"calendar:{name}"):
+        deleted = sum(calendar.delete(each, places[each]) for each in chosen)
+    typer.echo(f"{deleted:,} deleted")
+    if deleted < len(chosen):
+        raise OperatorError("The calendar changed meanwhile. Run the command again for the events that are left.")
+
+
+@app.command()
+@on_target
 def export(
     target: Target,
     name: CalendarId,
     file: Annotated[Path | None, typer.Argument(help="A new file. Default: standard output.")] = None,
 ) -> None:
     """Write every event, whole, as one .ics file."""
+    from wicketgate_calendar.operator.blockers import is_blocker
     from wicketgate_calendar.operator.ics_files import join
     from wicketgate_cli.output import new_file
 
     calendar = _stored(target, name)
-    pieces = join(resource.ics for resource in calendar.everything())
+    pieces = join(resource.ics for resource in calendar.everything() if not is_blocker(resource.ics))
     if file is None:
         for piece in pieces:
             typer.echo(piece.encode(), nl=False)

@@ -3,28 +3,35 @@
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from zoneinfo import ZoneInfo
 
 from wicketgate.errors import OperatorError, shorten
 from wicketgate_calendar import ics
 from wicketgate_calendar.dynamodb import LARGEST_EVENT_BYTES, Entry
 from wicketgate_calendar.events import Unreadable, event_id
+from wicketgate_calendar.operator.blockers import blocker_for
 from wicketgate_calendar.recurrence import outline
-from wicketgate_calendar.recurrence.zones import known_zone
+from wicketgate_calendar.recurrence.zones import outranks_definition
 
 LARGEST_FILE_BYTES = 500_000_000
 _ZONE_PARAMETER = re.compile(r';TZID=(?:"([^"]*)"|([^;]*))', re.IGNORECASE)
 
 
 @dataclass
-class _Component:
+class Component:
     kind: str
     line: int
     zones: dict[str, list[str]]
     """Those of its own VCALENDAR, since a file may hold several."""
     lines: list[str] = field(default_factory=list)
     closed: bool = False
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    problem: str
+    blocker: Entry
 
 
 def _numbered_lines(data: bytes) -> Iterator[tuple[int, str]]:
@@ -38,23 +45,29 @@ def _numbered_lines(data: bytes) -> Iterator[tuple[int, str]]:
             start, pieces = number, [line]
 
 
-def _components(data: bytes) -> list[_Component]:
-    found: list[_Component] = []
+def _components(data: bytes) -> list[Component]:
+    found: list[Component] = []
     zones: dict[str, list[str]] = {}
+    cancels = False
     for number, line in _numbered_lines(data):
         marker = line.strip().upper()
         if marker == "BEGIN:VCALENDAR":
-            zones = {}
+            zones, cancels = {}, False
+        elif marker == "METHOD:CANCEL" and (not found or found[-1].closed):
+            cancels = True
         elif marker in ("BEGIN:VEVENT", "BEGIN:VTIMEZONE", "BEGIN:VTODO", "BEGIN:VJOURNAL"):
-            found.append(_Component(marker.partition(":")[2], number, zones, [marker]))
+            found.append(Component(marker.partition(":")[2], number, zones, [marker]))
         elif found and not found[-1].closed:
             current = found[-1]
             current.closed = marker == f"END:{current.kind}"
             current.lines.append(marker if current.closed else line)
+            if current.closed and cancels and current.kind == "VEVENT":
+                kept = (each for each in current.lines[1:] if ics.parts(each)[0] != "STATUS")
+                current.lines = [current.lines[0], "STATUS:CANCELLED", *kept]
             if current.kind == "VTIMEZONE" and marker.startswith("TZID"):
                 zones[re.sub(r"\\(.)", r"\1", ics.parts(line)[2].strip())] = current.lines
         elif marker == "END:VEVENT":
-            found.append(_Component("VEVENT", number, zones))
+            found.append(Component("VEVENT", number, zones))
     return found
 
 
@@ -63,56 +76,46 @@ def _zones_named(lines: Iterable[str]) -> list[str]:
     return sorted({found[1] or found[2] or "" for found in named if found})
 
 
-def _without_stamp(lines: Iterable[str]) -> bytes:
+def without_stamp(lines: Iterable[str]) -> bytes:
     """Google stamps every event with the time of the export."""
     return "\n".join(line for line in lines if not line.upper().startswith("DTSTAMP")).encode(errors="surrogateescape")
 
 
-def split(data: bytes, zone: ZoneInfo) -> Iterator[Entry | str]:
-    """Each event or series, or else a sentence on why it cannot be imported."""
+def split(data: bytes, zone: ZoneInfo) -> Iterator[Entry | LeftOut]:
+    """Each event or series."""
     if b"BEGIN:VCALENDAR" not in data.upper():
         raise OperatorError("That is not an iCalendar file in UTF-8: it has no BEGIN:VCALENDAR. Unpack a .zip first.")
-    by_uid: dict[str, list[_Component]] = {}
+    by_uid: dict[str, list[Component]] = {}
     for component in _components(data):
         if component.kind == "VEVENT":
             uid = ics.uid_of(component.lines)
             if not uid and component.closed:
-                uid = hashlib.sha256(_without_stamp(component.lines)).hexdigest()
+                uid = hashlib.sha256(without_stamp(component.lines)).hexdigest()
                 component.lines = [line for line in component.lines if ics.parts(line)[0] != "UID"]
                 component.lines.insert(1, f"UID:{uid}")
             by_uid.setdefault(uid or f"unnamed at {component.line}", []).append(component)
     for uid, components in by_uid.items():
         try:
-            yield _entry(uid, components, zone)
+            yield entry_of(uid, components, zone)
         except Unreadable as cause:
-            yield f"line {components[0].line}, UID {shorten(uid)}: {cause}"
+            problem = f"line {components[0].line}, UID {shorten(uid)}: {cause}"
+            yield LeftOut(problem, blocker_for(uid, [line for each in components for line in each.lines], zone))
 
 
-def _version(lines: Iterable[str]) -> tuple[int, list[str]]:
-    text = ics.folded(line.encode(errors="replace").decode() for line in lines)
-    return _sequence(text), ics.values_of(text, "DTSTAMP")
+def _version(lines: list[str]) -> tuple[int, list[str]]:
+    return sequence_of(lines), [value.strip() for _, value in ics.event_properties(lines, "DTSTAMP")]
 
 
-def _sequence(text: str) -> int:
-    return max((int(value[:9]) for value in ics.values_of(text, "SEQUENCE") if value.isdecimal()), default=0)
+def sequence_of(lines: list[str]) -> int:
+    values = (value.strip() for _, value in ics.event_properties(lines, "SEQUENCE"))
+    return max((int(value[:9]) for value in values if value.isdecimal()), default=0)
 
 
-def _has_series(text: str) -> bool:
-    return len(ics.values_of(text, "RECURRENCE-ID")) < len(ics.values_of(text, "UID"))
+def events_in(resource: str) -> list[Component]:
+    return [component for component in _components(resource.encode()) if component.kind == "VEVENT"]
 
 
-def in_place_of(stored: str, entry: Entry) -> Entry | str:
-    """The entry with the attendees that agents added, or else a sentence on what replacing would lose."""
-    uid = shorten(ics.values_of(entry.ics, "UID")[0])
-    if _has_series(stored) and not _has_series(entry.ics):
-        return f"UID {uid}: it changes single occurrences, and would erase the stored series; import the whole series"
-    if _sequence(entry.ics) < _sequence(stored):
-        return f"UID {uid}: the stored version is newer (by SEQUENCE)"
-    attendees = ics.invited(stored)
-    return replace(entry, ics=ics.with_attendees(entry.ics, attendees, entry.source_hash[:16])) if attendees else entry
-
-
-def _entry(uid: str, components: list[_Component], zone: ZoneInfo) -> Entry:
+def entry_of(uid: str, components: list[Component], zone: ZoneInfo) -> Entry:
     if not all(component.closed for component in components):
         raise Unreadable("BEGIN:VEVENT or END:VEVENT is missing")
     zones = {name: each.zones.get(name, []) for each in components for name in _zones_named(each.lines)}
@@ -127,7 +130,7 @@ def _entry(uid: str, components: list[_Component], zone: ZoneInfo) -> Entry:
         raise Unreadable("it is not UTF-8; export or save the file as UTF-8") from None
     if size > LARGEST_EVENT_BYTES or len((text := ics.calendar_of(lines)).encode()) > LARGEST_EVENT_BYTES:
         raise Unreadable(f"it is larger than {LARGEST_EVENT_BYTES:,} bytes")
-    return Entry(event_id(uid), text, outline(text, zone), hashlib.sha256(_without_stamp(lines)).hexdigest())
+    return Entry(event_id(uid), text, outline(text, zone), hashlib.sha256(without_stamp(lines)).hexdigest())
 
 
 def join(resources: Iterable[str]) -> Iterator[str]:
@@ -136,12 +139,12 @@ def join(resources: Iterable[str]) -> Iterator[str]:
     yield ics.folded(head)
     written: dict[str, list[str]] = {}
     for resource in resources:
-        events = [component for component in _components(resource.encode()) if component.kind == "VEVENT"]
+        events = events_in(resource)
         lines = [line for event in events for line in event.lines]
         for name, definition in events[0].zones.items():
             # A well-known name outranks its definition, so under another name it would mean something else.
-            if written.get(name, definition) != definition and not known_zone(name):
-                other = f"{name} {hashlib.sha256(_without_stamp(definition)).hexdigest()[:8]}"
+            if written.get(name, definition) != definition and not outranks_definition(name):
+                other = f"{name} {hashlib.sha256(without_stamp(definition)).hexdigest()[:8]}"
                 definition = [f"{line} {other[-8:]}" if ics.parts(line)[0] == "TZID" else line for line in definition]
                 lines, name = [_in_zone(line, name, other) for line in lines], other
             if name not in written:

@@ -14,6 +14,7 @@ from wicketgate_calendar.recurrence.versions import Moment, Times, Version
 from wicketgate_calendar.recurrence.zones import KnownZone, Zones
 
 _FOR_EVER = datetime.max.replace(tzinfo=UTC)
+_FURTHEST_EAST = timedelta(hours=13)
 _COUNTED_FOR = 100 * 365 * DAY
 """A COUNT that lasts longer is outlined as having no end."""
 
@@ -50,6 +51,7 @@ class Series:
         self._excluded: set[date] = set()
         if self._master:
             self._read_recurrence(self._master, times)
+            self._drop_deleted_overrides(self._master)
 
     def within(self, start: datetime, end: datetime) -> Iterator[Occurrence]:
         overrides = (one.itself() for one in self._overrides.values() if not one.cancelled)
@@ -91,12 +93,24 @@ class Series:
         self._dates = [*added, (start, None)]
         for one, _ in times.listed(event, "EXDATE", self._zone):
             self._excluded.add(one.wall.date() if one.is_date else self._in_series(one).utc)
+        # Some programs delete a series by ending it before its first day.
+        if self._rules and all(rule.until and rule.until.date() < start.wall.date() for rule in self._rules):
+            self._excluded.add(start.utc)
+
+    def _drop_deleted_overrides(self, master: Version) -> None:
+        """Some programs exclude every occurrence that they override, so only a later exclusion deletes one."""
+        for original, override in list(self._overrides.items()):
+            is_earlier = _revision(override.component)[0] < _revision(master.component)[0]
+            if is_earlier and not override.onward and self._is_excluded(original):
+                del self._overrides[original]
+
+    def _is_excluded(self, original: datetime) -> bool:
+        return not self._excluded.isdisjoint([original, self._zone.to_wall(original).date()])
 
     def _until_on_the_wall(self, utc: datetime) -> datetime:
         wall = self._zone.to_wall(utc)
-        # Writers that know no zone for an all-day series mean the date as written.
-        if self._master and self._master.start.is_date and utc.time() in (time(), time(23, 59, 59)):
-            return utc
+        if self._master and self._master.start.is_date and (last_day := _last_day(utc, wall)):
+            return last_day
         # The second 01:30 of a night comes after the first 01:45, which the rule must still reach.
         repeated = utc.replace(tzinfo=UTC) - self._zone.to_utc(wall)
         while repeated and self._zone.to_utc(wall + timedelta(minutes=1)) < utc.replace(tzinfo=UTC):
@@ -136,7 +150,7 @@ class Series:
             if original in seen or original in self._overrides or not stretch.since <= original < stretch.before:
                 continue
             seen.add(original)
-            if self._excluded.isdisjoint([original, self._zone.to_wall(original).date()]):
+            if not self._is_excluded(original):
                 yield self._placed(stretch, moment, length)
 
     def _placed(self, stretch: _Stretch, moment: Moment, length: Length | None) -> Occurrence:
@@ -148,6 +162,17 @@ class Series:
         start = self._dates[-1][0].wall
         last = rule.counted_out(rule.until or moved(start, _COUNTED_FOR)) or rule.until
         return Moment(max(start, last), self._zone) if last else None
+
+
+def _last_day(utc: datetime, wall: datetime) -> datetime | None:
+    """For an all-day series, writers give the first or the last second of that day in a zone that they do not name."""
+    for since_midnight in (timedelta(), DAY - timedelta(seconds=1)):
+        midnight = utc - since_midnight
+        if (wall - since_midnight).time() == time():
+            return wall
+        if midnight.second == 0 and midnight.minute % 15 == 0:
+            return datetime.combine(moved(midnight, _FURTHEST_EAST), time())
+    return None
 
 
 def _revision(event: Component) -> tuple[int, str]:

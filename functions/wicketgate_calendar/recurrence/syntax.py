@@ -12,6 +12,8 @@ from wicketgate_calendar.recurrence.budget import Budget
 DAY = timedelta(days=1)
 _TIMES = {"DTSTART", "DTEND", "EXDATE", "RDATE", "RECURRENCE-ID"}
 _PARAMETER = re.compile(r';([A-Za-z0-9-]+)=(?:"([^"]*)"|([^;]*))')
+_FREE_TEXT = re.compile(r"X-|(DESCRIPTION|LOCATION|COMMENT)[;:]", re.IGNORECASE)
+_DECIDES_TIMES = re.compile(r"DT(START|END)|DURATION|R(RULE|DATE)|EX(RULE|DATE)|RECURRENCE-ID|CLASS|BEGIN|END\b")
 _TIME = re.compile(r"\d{8}(T\d{6}Z?)?")
 _DURATION = re.compile(r"([+-]?)P(?=.*\d)(?:(\d+)W)?(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+)S)?)?")
 
@@ -56,13 +58,16 @@ def parse(ics: str, budget: Budget) -> Component:
     lines = lines_of(ics.removeprefix("\ufeff"))
     budget.spend(2 * len(lines))
     root = Component("")
-    inside = [root]
+    inside, is_in_free_text = [root], False
     for line in filter(str.strip, lines):
         name, parameters, value = parts(line)
         if name in _TIMES:
             # Some writers leave a TZID such as (UTC+01:00) unquoted. A time never holds a colon.
             parameters, _, value = line[len(name) :].rpartition(":")
         value = value.strip()
+        # Some writers leave raw line breaks in an address or a description.
+        goes_on = is_in_free_text and not name and not _DECIDES_TIMES.match(line)
+        is_in_free_text = goes_on or bool(_FREE_TEXT.match(line))
         if name == "BEGIN":
             inside[-1].children.append(Component(value.upper()))
             inside.append(inside[-1].children[-1])
@@ -71,7 +76,7 @@ def parse(ics: str, budget: Budget) -> Component:
                 raise Unreadable("BEGIN and END do not match")
         elif name:
             inside[-1].properties.setdefault(name, []).append(Property(parameters, value))
-        else:
+        elif not is_in_free_text:
             raise Unreadable("a line is not iCalendar")
     if len(inside) > 1 or [child.name for child in root.children] != ["VCALENDAR"]:
         raise Unreadable("it is not one complete VCALENDAR")

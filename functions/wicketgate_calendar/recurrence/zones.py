@@ -102,12 +102,16 @@ class Zones:
         return self._found[name]
 
     def _find(self, name: str) -> Zone:
-        """A well-known name outranks its definition, which exporters cut down to the rules of one year."""
-        if known := known_zone(name):
+        if (name not in self._definitions or outranks_definition(name)) and (known := known_zone(name)):
             return known
         if name not in self._definitions:
             raise Unreadable("a time zone is not defined")
         return DefinedZone(self._definitions[name], self._budget)
+
+
+def outranks_definition(name: str) -> bool:
+    """Exporters cut a definition down to the rules of one year. But a name such as EST means whatever they define."""
+    return not re.fullmatch("[A-Z]{2,4}", name) and known_zone(name) is not None
 
 
 def known_zone(name: str) -> Zone | None:
