@@ -30,7 +30,7 @@ def test_a_requester_is_barred_under_another_name_in_their_id_token(stack, claim
 
 @pytest.mark.parametrize("claim", ALIAS_CLAIMS)
 def test_an_approver_is_suspended_under_another_name_in_their_id_token(stack, claim):
-    stack.issuer.id_token_claims = {claim: (login := new_name())}
+    stack.issuer.id_token_claims = {claim: (login := new_name()).upper()}
     visit = Visit(link := ask(stack))
     suspensions_of(stack).suspend(subject_key(login), stack.clock())
     assert (visit.send(visit.form()).status_code, case_of(stack, link).state) == (403, "pending")

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from zoneinfo import ZoneInfo
 
@@ -102,11 +102,11 @@ def split(data: bytes, zone: ZoneInfo) -> Iterator[Entry | LeftOut]:
             yield LeftOut(problem, blocker_for(uid, [line for each in components for line in each.lines], zone))
 
 
-def _version(lines: list[str]) -> tuple[int, list[str]]:
+def _version(lines: Sequence[str]) -> tuple[int, list[str]]:
     return sequence_of(lines), [value.strip() for _, value in ics.event_properties(lines, "DTSTAMP")]
 
 
-def sequence_of(lines: list[str]) -> int:
+def sequence_of(lines: Iterable[str]) -> int:
     values = (value.strip() for _, value in ics.event_properties(lines, "SEQUENCE"))
     return max((int(value[:9]) for value in values if value.isdecimal()), default=0)
 
