@@ -1,6 +1,7 @@
 """Each operator command, as a process of its own."""
 
 import os
+import re
 import resource
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from wicketgate_disco.operator import schema as disco_schema
 from wicketgate_disco.operator.stand_in import LOGIN
 
 _PROGRAM = Path(sys.executable).with_name("wicketgate")
+_NEED_ANOTHER_CONFIG = {"servers login", "servers pin", "vault link"}
 
 
 class Commands:
@@ -31,7 +33,8 @@ class Commands:
 
     def timings(self) -> dict[str, tuple[float, float]]:
         """Seconds on the clock, and of the command's own CPU."""
-        assert not (missing := _names(typer.main.get_command(app)) - self._samples.keys()), f"Not timed: {missing}"
+        missing = _names(typer.main.get_command(app)) - self._samples.keys() - _NEED_ANOTHER_CONFIG
+        assert not missing, f"Not timed: {missing}"
         return {name: tuple(map(median, zip(*samples, strict=True))) for name, samples in self._samples.items()}
 
     def run(self, name: str, *arguments: object, typed: str = "", on_stack: bool = True) -> str:
@@ -65,7 +68,10 @@ class Commands:
             self.run(name)
         self.run("audit export", folder / "log.jsonl")
         self.run("audit prune", "--before", f"{datetime.now(UTC) - timedelta(hours=2):%Y-%m-%dT%H:00Z}", "--yes")
-        self.run("calendar export", "team")
+        uid = re.search(r"^UID:(\S+)", self.run("calendar export", "team"), re.MULTILINE)[1]
+        self.run("calendar delete", "team", uid, "--yes")
+        waiting = self.run("approvals list")
+        self.run("approvals cancel", re.search(r"conf_\w+", waiting)[0])
         self.run("calendar login", HOSTED[0], "--user", "ana", typed="password")
         self.run("disco login", "--user", LOGIN["client_id"], typed=LOGIN["client_secret"])
         self.run("entra login", typed="token")
