@@ -42,6 +42,10 @@ def stack_at_the_saved_moment(config_file):
         sent.append({name.lower(): value for name, value in request.headers.items()})
         if request.method == "REPORT":
             return Response(207, "Multi-Status", [], b'<multistatus xmlns="DAV:"/>')
+        if request.method == "PROPFIND":
+            kind = '<resourcetype><calendar xmlns="urn:ietf:params:xml:ns:caldav"/></resourcetype>'
+            response = f"<response><href>.</href><propstat><prop>{kind}</prop></propstat></response>"
+            return Response(207, "Multi-Status", [], f'<multistatus xmlns="DAV:">{response}</multistatus>'.encode())
         return Response(200, "OK", [], b"sent just now")
 
     def adjust(function, clients):
