@@ -30,7 +30,7 @@ _QUERY = (
 )
 _KINDS = '<?xml version="1.0" encoding="utf-8"?><propfind xmlns="DAV:"><prop><resourcetype/></prop></propfind>'
 _XML = {"Content-Type": "application/xml; charset=utf-8"}
-_FILTER_IS_UNKNOWN = (400, 403, 412, 422, 501)
+_FILTER_IS_UNKNOWN = (400, 403, 412, 422, 500, 501)
 _CALENDARS_NAMED = 10
 _UTC = ZoneInfo("UTC")
 
@@ -98,16 +98,15 @@ class CalDavCalendar:
             if error.status not in _FILTER_IS_UNKNOWN:
                 raise
             every_series = self._query("", deadline)
-        known, omitted, unreadable = {each.id for each in found}, [], []
+        known, omitted = {each.id for each in found}, []
         for series in (each for each in every_series if each.id not in known):
             try:
                 omitted += [series] if expand(series.ics, _UTC, start, end, deadline) else []
             except Unreadable:
-                unreadable.append(series)
+                omitted += [series] if _may_run_between(series.ics, start, end) else []
         if not deadline.remaining:
             raise too_many_events()
-        # A server that omits none of the readable ones is believed about the rest.
-        return omitted + unreadable if omitted else []
+        return omitted
 
     def _query(self, test: str, deadline: Deadline) -> list[Resource]:
         reply = self._send("REPORT", "", deadline, (207,), _XML | {"Depth": "1"}, _QUERY.format(test))
@@ -219,6 +218,14 @@ class CalDavCalendar:
                 "malformed": "its reply is malformed",
             }
             raise ProviderError(causes.get(error.kind, str(error)), may_have_run=error.sent) from None
+
+
+def _may_run_between(ics: str, start: datetime, end: datetime) -> bool:
+    """For a series that cannot be expanded, by its dates as they are written."""
+    rules = text.values_of(ics, "RRULE")
+    ends = [found[1] if (found := re.search(r"UNTIL=(\d{8})", rule)) else "~" for rule in rules]
+    begins = min(text.values_of(ics, "DTSTART"), default="")
+    return begins < compact(end) and max(ends, default="") >= compact(start - timedelta(days=1))[:8]
 
 
 def _is_a_series_from_before(resource: Resource, start: datetime) -> bool:

@@ -36,7 +36,9 @@ class Masker:
         if not found:
             return data
         mask = f"[REDACTED:{_LABEL}]".encode()
-        return self._word.sub(lambda word: mask if any(piece in word[0] for piece in found) else word[0], data)
+        data = self._word.sub(lambda word: mask if any(piece in word[0] for piece in found) else word[0], data)
+        # A piece with a quote or a backslash in it is no word.
+        return _WITHHELD if any(piece in data for piece in found) else data
 
     def masked_text(self, text: str) -> str:
         return self.masked(text.encode(errors="replace")).decode(errors="replace")

@@ -89,7 +89,10 @@ class Tool(Generic[ServiceT]):
 
     def secret_paths(self) -> tuple[str, ...]:
         """In `as_json`, where the members of a TypedDict or a dataclass have their Python names."""
-        spellings = ([{step, to_snake(step)} for step in path.split(".")] for path in self.secret_arguments)
+        spellings = (
+            [{step, to_snake(step), re.sub("(?=[A-Z])", "_", step).lower()} for step in path.split(".")]
+            for path in self.secret_arguments
+        )
         return tuple(".".join(steps) for each in spellings for steps in product(*each))
 
     def input_schema(self) -> dict[str, Any]:

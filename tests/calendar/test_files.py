@@ -140,14 +140,13 @@ def test_an_export_of_every_hard_case_imports_to_the_same_events(stack, agent, p
 @pytest.mark.parametrize(
     ("later", "cause"),
     [
-        (event("13T11", "13T12", "RECURRENCE-ID:20261012T090000Z", "SEQUENCE:6", uid="one"), "erase the stored series"),
         (event("06T09", "06T10", "SEQUENCE:1", uid="one"), "stored version is newer"),
         (
             event("06T09", "06T10", "SEQUENCE:6", uid="one") + event("07T09", "07T10", "SEQUENCE:6", uid="one"),
             "two different",
         ),
     ],
-    ids=["lone override", "older", "shared UID"],
+    ids=["older", "shared UID"],
 )
 def test_an_import_that_would_lose_events_leaves_them_and_says_so(agent, place, load, later, cause):
     load(event("05T09", "05T10", "RRULE:FREQ=WEEKLY;COUNT=3", "SEQUENCE:5", uid="one").encode())

@@ -57,9 +57,23 @@ def test_invitations_to_single_occurrences_add_up(load, read):
 def test_an_occurrence_that_was_moved_can_be_deleted_but_an_older_export_does_not_move_it_back(load, read):
     before = event("05T09", "05T10", WEEKLY, uid="one")
     load(before + MOVED)
-    assert "newer (by SEQUENCE)" in load(before, exit_code=1)
+    assert "newer (by a changed occurrence)" in load(before, exit_code=1)
     load(event("05T09", "05T10", WEEKLY, "EXDATE:20261012T090000Z", uid="one"))
     assert spans(read()["events"]) == [("05T09", "05T10")]
+
+
+def test_a_change_to_one_occurrence_joins_the_stored_series_and_an_older_export_does_not_undo_it(load, read):
+    load(series := event("05T09", "05T10", WEEKLY, "LAST-MODIFIED:20260201T000000Z", uid="one"))
+    load(MOVED.replace("SEQUENCE:1", "CLASS:PRIVATE\r\nLAST-MODIFIED:20260301T000000Z"))
+    load(series, exit_code=1)
+    assert [(each["startUtc"][8:10], each["title"]) for each in read()["events"]] == [("05", "Meeting"), ("13", "Busy")]
+
+
+def test_an_earlier_version_lifts_no_blocker(load, read):
+    load(earlier := event("05T09", "05T10", "SEQUENCE:1", uid="one"))
+    load(event("12T09", "12T10", "SEQUENCE:2", "RRULE:FREQ=NEVER", uid="one"), exit_code=1)
+    load(earlier)
+    assert read()["skipped"] == 1
 
 
 def test_an_older_export_does_not_show_a_title_that_is_now_private(load, read):

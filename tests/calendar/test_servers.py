@@ -57,6 +57,8 @@ def test_a_login_at_an_alias_names_the_calendars_own_url(stack, place, monkeypat
 @pytest.mark.parametrize("knows_the_filter", [True, False])
 def test_a_series_that_the_servers_time_filter_omits_is_found(stack, agent, place, knows_the_filter):
     place.put(event("05T09", "05T10", "RRULE:FREQ=WEEKLY"), event("05T11", "05T12", "RRULE:FREQ=WEEKLY;COUNT=1"))
+    for limit in ("COUNT=9", "UNTIL=20261007T000000Z"):
+        place.put(event("05T13", "05T14", f"RRULE:FREQ=DAILY;{limit}", "EXRULE:FREQ=YEARLY;BYMONTH=1"))
 
     def by_first_occurrence(request, send):
         if b"prop-filter" in (request.body or b"") and not knows_the_filter:
@@ -65,7 +67,8 @@ def test_a_series_that_the_servers_time_filter_omits_is_found(stack, agent, plac
         return send(replace(request, body=body))
 
     stack.wire.fault = by_first_occurrence
-    assert spans(read(agent, place)["events"]) == [("12T09", "12T10")]
+    page = read(agent, place)
+    assert (spans(page["events"]), page["skipped"]) == ([("12T09", "12T10")], 1)
 
 
 def test_a_server_that_is_seen_to_find_series_is_asked_once_a_read(stack, agent, place):

@@ -116,7 +116,7 @@ def test_a_family_can_have_a_client_ask_only_for_its_own_scopes(stack, answering
     [
         ({"password": "hunter2-a"}, {"password": "hunter2-b"}),
         ({"dials": [{"code": "hunter2-a"}]}, {"dials": [{"code": "hunter2-b"}]}),
-        ({"login": {"apiKey": "hunter2-a"}}, {"login": {"apiKey": "hunter2-b"}}),
+        ({"login": {"s3Key": "hunter2-a"}}, {"login": {"s3Key": "hunter2-b"}}),
         ({"pinCode": "hunter2-a"}, {"pinCode": "hunter2-b"}),
         ({"excluded": "a"}, {"excluded": "b"}),
         ({"clipped": "aa"}, {"clipped": "ab"}),
@@ -220,6 +220,9 @@ def test_a_failure_under_status_200_is_seen_behind_a_byte_order_mark_or_deep_nes
         ('{"errors": ["bad key"], "que', True),
         ('{"id": 1}\n{"ok": false}', True),
         ('data: {"error": "bad key"}\n\n', True),
+        ('event: error\ndata: {"message": "bad key"}\n\n', True),
+        ('{"message": "bad key", "ok": fa', True),
+        ('{"error": 0}\n{"errors": {}}\n', False),
         ('data: {"error": null, "errors": []}\n\n', False),
     ],
 )

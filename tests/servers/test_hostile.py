@@ -14,6 +14,7 @@ from werkzeug import Response
 
 from tests.servers.scripted import KEY, answer, event, stream, text, tool
 from tests.support.token_host import json_reply
+from wicketgate_servers.masking import Masker
 
 FAILURE = {"code": -32000, "message": f"Failed for {KEY}", "level": KEY}
 NOTE = {"jsonrpc": "2.0", "method": "notifications/message", "params": {"level": "info", "data": "."}}
@@ -121,6 +122,11 @@ def test_an_echoed_credential_is_masked(agent, docs, number):
     assert docs.requests[0].headers["Authorization"] == f"Bearer {KEY}"
     assert KEY[:9] not in shown and KEY[14:22].lower() not in shown.lower()
     assert base64.b64encode(f"Bearer {KEY}".encode()).decode()[12:28] not in shown
+
+
+def test_a_cut_token_with_quotes_in_it_is_withheld():
+    token = 'Ab3dE"fGh1jKlMn0p\\qRsTuVwXyZ0"23456789ab'
+    assert "withheld" in Masker([token], token).masked_text(token[:-3])
 
 
 def test_a_protocol_error_is_quoted_without_the_credential(agent, docs):

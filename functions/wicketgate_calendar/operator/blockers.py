@@ -23,10 +23,14 @@ def is_blocker(text: str) -> bool:
     return bool(ics.values_of(text, _MARK)) and not ics.values_of(text, "DTSTART")
 
 
-def blocker_for(uid: str, lines: list[str], zone: ZoneInfo) -> Entry:
-    own_id = blocker_id(event_id(uid.encode(errors="replace").decode()))
+def blocker_for(uid: str, lines: list[str], sequence: int, zone: ZoneInfo) -> Entry:
+    own_id = blocker_id(event_id(uid.encode(errors="backslashreplace").decode()))
     span = _span(lines, zone)
-    return Entry(own_id, _event([f"UID:{own_id}", f"{_MARK}:1"]), span, f"{span.start}/{span.end}")
+    return Entry(own_id, _event([f"UID:{own_id}", f"{_MARK}:1"]), span, f"{sequence}/{span.start}/{span.end}")
+
+
+def blocked_sequence(source_hash: str) -> int:
+    return int(source_hash.partition("/")[0])
 
 
 def _span(lines: list[str], zone: ZoneInfo) -> Outline:

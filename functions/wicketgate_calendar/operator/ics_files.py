@@ -99,7 +99,8 @@ def split(data: bytes, zone: ZoneInfo) -> Iterator[Entry | LeftOut]:
             yield entry_of(uid, components, zone)
         except Unreadable as cause:
             problem = f"line {components[0].line}, UID {shorten(uid)}: {cause}"
-            yield LeftOut(problem, blocker_for(uid, [line for each in components for line in each.lines], zone))
+            lines = [line for each in components for line in each.lines]
+            yield LeftOut(problem, blocker_for(uid, lines, sequence_of(lines), zone))
 
 
 def _version(lines: Sequence[str]) -> tuple[int, list[str]]:

@@ -7,9 +7,10 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from wicketgate.deadline import Deadline
 from wicketgate.errors import OperatorError, aws_error_code
+from wicketgate_calendar import ics
 from wicketgate_calendar.dynamodb import DynamoCalendar, Entry
-from wicketgate_calendar.operator.blockers import blocker_id
-from wicketgate_calendar.operator.ics_files import LeftOut
+from wicketgate_calendar.operator.blockers import blocked_sequence, blocker_id
+from wicketgate_calendar.operator.ics_files import LeftOut, sequence_of
 from wicketgate_calendar.operator.replacing import in_place_of
 
 # A transaction takes 100 steps and 4 MB, and an event is up to three steps.
@@ -39,16 +40,18 @@ class Import:
             calendar.require_room(more)
 
     def _consider(self, entry: Entry) -> None:
-        if blocker_id(entry.id) in self._known:
-            self._mended.append(blocker_id(entry.id))
         if entry.id in self._known and self._known[entry.id]["sourceHash"] == entry.source_hash:
             self.unchanged += 1
-            return
-        stored = self._calendar.get(entry.id, Deadline.after(20)) if entry.id in self._known else None
-        if isinstance(outcome := in_place_of(stored, entry, self._zone) if stored else entry, Entry):
-            self._changed.append(outcome)
         else:
-            self.problems.append(outcome)
+            stored = self._calendar.get(entry.id, Deadline.after(20)) if entry.id in self._known else None
+            if isinstance(outcome := in_place_of(stored, entry, self._zone) if stored else entry, str):
+                self.problems.append(outcome)
+                return
+            self._changed.append(outcome)
+        # An earlier version says nothing of where the one that could not be read lies.
+        blocker = self._known.get(blocker_id(entry.id))
+        if blocker and sequence_of(ics.lines_of(entry.ics)) >= blocked_sequence(blocker["sourceHash"]):
+            self._mended.append(blocker_id(entry.id))
 
     def batches(self) -> Iterator[list[Entry]]:
         batch: list[Entry] = []

@@ -16,13 +16,10 @@ _SERIES = ""
 def in_place_of(stored: Resource, entry: Entry, zone: ZoneInfo) -> Entry | str:
     """The entry with what it must not erase, or else a sentence on what replacing would lose."""
     uid, old, new = ics.values_of(entry.ics, "UID")[0], _by_occurrence(stored.ics), _by_occurrence(entry.ics)
-    if _SERIES in old and _SERIES not in new:
-        problem = "it changes single occurrences, and would erase the stored series; import the whole series"
-        return f"UID {shorten(uid)}: {problem}"
     if sign := _sign_of_being_older(new, old):
         return f"UID {shorten(uid)}: the stored version is newer (by {sign})"
     if _SERIES not in new:
-        # Someone who is invited to single occurrences gets a file for each.
+        # An invitation to one occurrence, or a change to one, comes as a file of its own.
         try:
             entry = replace(entry_of(uid, list((old | new).values()), zone), source_hash=entry.source_hash)
         except Unreadable as cause:
@@ -34,7 +31,7 @@ def in_place_of(stored: Resource, entry: Entry, zone: ZoneInfo) -> Entry | str:
 
 def _by_occurrence(text: str) -> dict[str, Component]:
     """The latest version of each."""
-    events = sorted(events_in(text), key=lambda event: (sequence_of(event.lines), _value(event, "LAST-MODIFIED")))
+    events = sorted(events_in(text), key=_revision)
     return {_value(event, "RECURRENCE-ID"): event for event in events}
 
 
@@ -50,11 +47,15 @@ def _sign_of_being_older(new: dict[str, Component], old: dict[str, Component]) -
         if gain == 0 and "" < _value(now, "LAST-MODIFIED") < _value(before, "LAST-MODIFIED"):
             return "LAST-MODIFIED"
     # Deleting a moved occurrence changes the series. If that is as it was, the file dates from before the move.
-    if _SERIES in old and _as_exported(new[_SERIES]) == _as_exported(old[_SERIES]):
-        newest = sequence_of(new[_SERIES].lines)
-        if any(sequence_of(old[occurrence].lines) > newest for occurrence in old.keys() - new.keys()):
-            return "SEQUENCE"
+    if _SERIES in old.keys() & new.keys() and _as_exported(new[_SERIES]) == _as_exported(old[_SERIES]):
+        dropped = (old[occurrence] for occurrence in old.keys() - new.keys())
+        if any(_revision(each) > _revision(new[_SERIES]) for each in dropped):
+            return "a changed occurrence"
     return None
+
+
+def _revision(event: Component) -> tuple[int, str]:
+    return sequence_of(event.lines), _value(event, "LAST-MODIFIED")
 
 
 def _as_exported(event: Component) -> bytes:

@@ -8,7 +8,10 @@ from wicketgate_vault.proxy.bodies import Body
 from wicketgate_vault.proxy.placing import Placed
 from wicketgate_vault.proxy.selecting import load_json
 
-_FAILURE_FLAG = re.compile(r'"errors?"\s*:\s*(?!null|false|\s|\[\s*\]|"")|"(ok|success)"\s*:\s*false')
+_FAILURE_FLAG = re.compile(
+    r'"errors?"\s*:\s*(?!null|false|0\b|\s|\[\s*\]|\{\s*\}|"")|"(ok|success)"\s*:\s*(false|0)|^event: ?error',
+    re.MULTILINE,
+)
 
 
 def why_withheld(response: Response, body: Body, placed: Placed) -> str | None:
@@ -44,7 +47,8 @@ def reports_failure(response: Response, body: Body) -> bool:
         return True
     except ValueError:
         # JSON that the host cut short, or a line or an event for each message.
-        return bool(_FAILURE_FLAG.search(body.text))
+        text = body.text.strip()
+        return (text.startswith(('{"', '[{"')) and not text.endswith(("}", "]"))) or bool(_FAILURE_FLAG.search(text))
     # A batch has an answer for each of its requests.
     answers = [each for each in (document if isinstance(document, list) else [document]) if isinstance(each, dict)]
     return any(

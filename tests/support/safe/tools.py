@@ -11,7 +11,7 @@ class Dial(Arguments):
 
 
 class Login(TypedDict):
-    api_key: str
+    s3_key: str
 
 
 class OpenArguments(Arguments):
@@ -29,7 +29,7 @@ class Opened(TypedDict):
     keys: list[str]
 
 
-@tool("safe_open", "Open", "entra:read", read_only=False, secret_arguments=("apiKey", "login.apiKey", "pinCode"))
+@tool("safe_open", "Open", "entra:read", read_only=False, secret_arguments=("apiKey", "login.s3Key", "pinCode"))
 def open_safe(service, call, arguments: OpenArguments) -> Opened:
     """Returns the keys of the body, in order."""
     return {"keys": list(arguments.body or ())}
