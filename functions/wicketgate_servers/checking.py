@@ -16,6 +16,7 @@ from wicketgate.tools import invalid_arguments
 
 _PROBLEMS_SOUGHT = 10
 _MOST_UNEVALUATED = 1000
+_TOO_MANY = f"has more than {_MOST_UNEVALUATED:,} members"
 # Servers differ on whether \w takes letters outside ASCII, and all of Unicode's would make the matcher too large.
 _WORD_CHARACTER = r"[0-9A-Za-z_[^\x00-\x7F]]"
 
@@ -68,7 +69,7 @@ def _bounded(keyword: str) -> Callable[..., Iterator[ValidationError]]:
 
     def check(validator: Any, member: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
         if isinstance(value, dict if keyword.endswith("Properties") else list) and len(value) > _MOST_UNEVALUATED:
-            yield ValidationError(f"has more than {_MOST_UNEVALUATED:,} members")
+            yield ValidationError(_TOO_MANY)
         else:
             yield from Draft202012Validator.VALIDATORS[keyword](validator, member, value, schema)
 
@@ -119,7 +120,8 @@ def refuse_namesakes(value: Any, path: list[str]) -> None:
 def _described(problem: ValidationError) -> str:
     """The library's own message quotes the value, which may be a secret."""
     path = ".".join(shorten(str(step), 40) for step in problem.absolute_path) or "the arguments"
-    if problem.validator in ("required", "dependentRequired", "additionalProperties", "unevaluatedProperties"):
+    quotes_only_names = ("required", "dependentRequired", "additionalProperties", "unevaluatedProperties")
+    if problem.validator in quotes_only_names or problem.message == _TOO_MANY:
         return f"{path}: {shorten(problem.message, 200)}"
     return f"{path}: must fit {problem.validator} {shorten(json.dumps(problem.validator_value), 200)}"
 

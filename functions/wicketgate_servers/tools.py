@@ -44,6 +44,9 @@ class PinnedTool(Tool["Service"]):
     def secret_paths(self) -> tuple[str, ...]:
         return tuple(schemas.secret_paths(self._schema))
 
+    def goes_by(self, name: str, listed: str) -> bool:
+        return name == listed
+
     def input_schema(self) -> dict[str, Any]:
         key = {} if self.read_only else {KEY_ARGUMENT: _KEY_SCHEMA}
         return self._schema | {"properties": key | self._schema["properties"]}

@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from itertools import islice, product
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, create_model
-from pydantic.alias_generators import to_camel, to_snake
+from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails, to_json
 
 from wicketgate.argument_values import values_of
@@ -88,12 +88,12 @@ class Tool(Generic[ServiceT]):
         return TypeAdapter(self.result)
 
     def secret_paths(self) -> tuple[str, ...]:
-        """In `as_json`, where the members of a TypedDict or a dataclass have their Python names."""
-        spellings = (
-            [{step, to_snake(step), re.sub("(?=[A-Z])", "_", step).lower()} for step in path.split(".")]
-            for path in self.secret_arguments
-        )
-        return tuple(".".join(steps) for each in spellings for steps in product(*each))
+        return self.secret_arguments
+
+    def goes_by(self, name: str, listed: str) -> bool:
+        """In `as_json`, the members of a TypedDict or a dataclass have their Python names."""
+        # An agent may have chosen the name, and converting a long one takes quadratic time.
+        return name == listed or (len(name) <= 2 * len(listed) and to_camel(name) == listed)
 
     def input_schema(self) -> dict[str, Any]:
         return self.arguments.model_json_schema()

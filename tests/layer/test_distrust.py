@@ -116,7 +116,7 @@ def test_a_family_can_have_a_client_ask_only_for_its_own_scopes(stack, answering
     [
         ({"password": "hunter2-a"}, {"password": "hunter2-b"}),
         ({"dials": [{"code": "hunter2-a"}]}, {"dials": [{"code": "hunter2-b"}]}),
-        ({"login": {"s3Key": "hunter2-a"}}, {"login": {"s3Key": "hunter2-b"}}),
+        ({"login": {"k8SToken": "hunter2-a"}}, {"login": {"k8SToken": "hunter2-b"}}),
         ({"pinCode": "hunter2-a"}, {"pinCode": "hunter2-b"}),
         ({"excluded": "a"}, {"excluded": "b"}),
         ({"clipped": "aa"}, {"clipped": "ab"}),
@@ -222,11 +222,16 @@ def test_a_failure_under_status_200_is_seen_behind_a_byte_order_mark_or_deep_nes
         ('data: {"error": "bad key"}\n\n', True),
         ('event: error\ndata: {"message": "bad key"}\n\n', True),
         ('{"message": "bad key", "ok": fa', True),
+        ('\ufeff{\n "message": "bad k', True),
+        ('{"ok": 0}', True),
+        ('{"status": "error"}', True),
+        ('{"error": 0, "status": ["failed"]}', False),
+        ('{"success": 0.98}\n{}', False),
         ('{"error": 0}\n{"errors": {}}\n', False),
         ('data: {"error": null, "errors": []}\n\n', False),
     ],
 )
-def test_a_failure_is_seen_in_what_is_not_one_json_document(text, fails):
+def test_a_failure_is_seen_however_it_is_flagged(text, fails):
     assert reports_failure(Response(200, "OK", [], text.encode()), Body(text)) is fails
 
 

@@ -9,9 +9,13 @@ from wicketgate_vault.proxy.placing import Placed
 from wicketgate_vault.proxy.selecting import load_json
 
 _FAILURE_FLAG = re.compile(
-    r'"errors?"\s*:\s*(?!null|false|0\b|\s|\[\s*\]|\{\s*\}|"")|"(ok|success)"\s*:\s*(false|0)|^event: ?error',
+    r'"errors?"\s*:\s*(?!null|false|0\b|\s|\[\s*\]|\{\s*\}|"")|"(ok|success)"\s*:\s*(false|0(?![.\d]))'
+    r'|"status"\s*:\s*"(error|fail|failed)"|^event: ?error',
     re.MULTILINE,
 )
+_OPENS_AN_OBJECT = re.compile(r'\ufeff?\s*(\[\s*)?\{\s*"')
+# Numbers are loaded as their text.
+_NO_ERROR: tuple[object, ...] = (None, False, "", "0", [], {})
 
 
 def why_withheld(response: Response, body: Body, placed: Placed) -> str | None:
@@ -47,13 +51,18 @@ def reports_failure(response: Response, body: Body) -> bool:
         return True
     except ValueError:
         # JSON that the host cut short, or a line or an event for each message.
-        text = body.text.strip()
-        return (text.startswith(('{"', '[{"')) and not text.endswith(("}", "]"))) or bool(_FAILURE_FLAG.search(text))
+        is_cut = _OPENS_AN_OBJECT.match(body.text) and not body.text.rstrip().endswith(("}", "]"))
+        return bool(is_cut or _FAILURE_FLAG.search(body.text))
     # A batch has an answer for each of its requests.
     answers = [each for each in (document if isinstance(document, list) else [document]) if isinstance(each, dict)]
-    return any(
-        answer.get("error") or answer.get("errors") or False in (answer.get("ok"), answer.get("success"))
-        for answer in answers
+    return any(map(_is_flagged, answers))
+
+
+def _is_flagged(answer: dict[str, object]) -> bool:
+    return (
+        any(answer.get(name) not in _NO_ERROR for name in ("error", "errors"))
+        or any(answer.get(name) in (False, "0") for name in ("ok", "success"))
+        or answer.get("status") in ("error", "fail", "failed")
     )
 
 

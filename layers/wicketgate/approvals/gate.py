@@ -48,7 +48,7 @@ class Gate:
     ) -> Call:
         """Uses up an approval and returns the call as the tool is to see it, or else raises."""
         given = {name: value for name, value in arguments.items() if value is not None or name in call.arguments}
-        shown = self._with_digests(given, [path.split(".") for path in tool.secret_paths()])
+        shown = self._with_digests(tool, given, [path.split(".") for path in tool.secret_paths()])
         found = tuple(dict.fromkeys(call.targets))
         asked = {number: rule.model_dump(mode="json") for number, rule in rules.items()}
         caller = call.caller
@@ -108,7 +108,7 @@ class Gate:
             f"link on if you can. Within {USE_SECONDS // 60} minutes of the approval, repeat exactly the same call.",
         )
 
-    def _with_digests(self, value: Any, paths: list[list[str]]) -> Any:
+    def _with_digests(self, tool: Tool[Any], value: Any, paths: list[list[str]]) -> Any:
         """Keyed in KMS, so that whoever reads the table cannot test a guess."""
         if value is None:
             return value
@@ -116,10 +116,10 @@ class Gate:
             message = hashlib.sha256(json.dumps(value, default=revealed).encode()).digest()
             return f"(secret, digest {self._keyed(message)})"
         if isinstance(value, list):
-            return [self._with_digests(element, paths) for element in value]
+            return [self._with_digests(tool, element, paths) for element in value]
         if isinstance(value, dict):
             return {
-                name: self._with_digests(inner, [path[1:] for path in paths if path[0] == name])
+                name: self._with_digests(tool, inner, [path[1:] for path in paths if tool.goes_by(name, path[0])])
                 for name, inner in value.items()
             }
         return value

@@ -11,7 +11,7 @@ class Dial(Arguments):
 
 
 class Login(TypedDict):
-    s3_key: str
+    k8s_token: str
 
 
 class OpenArguments(Arguments):
@@ -29,7 +29,7 @@ class Opened(TypedDict):
     keys: list[str]
 
 
-@tool("safe_open", "Open", "entra:read", read_only=False, secret_arguments=("apiKey", "login.s3Key", "pinCode"))
+@tool("safe_open", "Open", "entra:read", read_only=False, secret_arguments=("apiKey", "login.k8SToken", "pinCode"))
 def open_safe(service, call, arguments: OpenArguments) -> Opened:
     """Returns the keys of the body, in order."""
     return {"keys": list(arguments.body or ())}
