@@ -8,9 +8,10 @@ from wicketgate_vault.proxy.bodies import Body
 from wicketgate_vault.proxy.placing import Placed
 from wicketgate_vault.proxy.selecting import load_json
 
+_FAILED_STATUS = "(?i:error|fail|failed|failure)"
 _FAILURE_FLAG = re.compile(
     r'"errors?"\s*:\s*(?!null|false|0\b|\s|\[\s*\]|\{\s*\}|"")|"(ok|success)"\s*:\s*(false|0(?![.\d]))'
-    r'|"status"\s*:\s*"(error|fail|failed)"|^event: ?error',
+    rf'|"status"\s*:\s*"{_FAILED_STATUS}"|^event: ?error',
     re.MULTILINE,
 )
 _OPENS_AN_OBJECT = re.compile(r'\ufeff?\s*(\[\s*)?\{\s*"')
@@ -51,18 +52,24 @@ def reports_failure(response: Response, body: Body) -> bool:
         return True
     except ValueError:
         # JSON that the host cut short, or a line or an event for each message.
-        is_cut = _OPENS_AN_OBJECT.match(body.text) and not body.text.rstrip().endswith(("}", "]"))
-        return bool(is_cut or _FAILURE_FLAG.search(body.text))
+        last_event = body.text.rpartition("\ndata:")[2].removeprefix("data:").partition("\n")[0]
+        return _is_cut(body.text) or _is_cut(last_event) or bool(_FAILURE_FLAG.search(body.text))
+    # Not in a list, whose rows may be jobs or payments.
+    if isinstance(document, dict) and re.fullmatch(_FAILED_STATUS, str(document.get("status"))):
+        return True
     # A batch has an answer for each of its requests.
     answers = [each for each in (document if isinstance(document, list) else [document]) if isinstance(each, dict)]
     return any(map(_is_flagged, answers))
 
 
+def _is_cut(text: str) -> bool:
+    """By its last brace, since a host may end what it has cut with a mark such as [truncated]."""
+    return bool(_OPENS_AN_OBJECT.match(text)) and not text.rstrip("] \t\r\n").endswith("}")
+
+
 def _is_flagged(answer: dict[str, object]) -> bool:
-    return (
-        any(answer.get(name) not in _NO_ERROR for name in ("error", "errors"))
-        or any(answer.get(name) in (False, "0") for name in ("ok", "success"))
-        or answer.get("status") in ("error", "fail", "failed")
+    return any(answer.get(name) not in _NO_ERROR for name in ("error", "errors")) or any(
+        answer.get(name) in (False, "0") for name in ("ok", "success")
     )
 
 
