@@ -226,6 +226,8 @@ def test_a_failure_under_status_200_is_seen_behind_a_byte_order_mark_or_deep_nes
         ('{"ok": 0}', True),
         ('{"status": "FAILED"}', True),
         ('[{"status": "failed"}]', False),
+        ('\ufeffdata: {\r\ndata: "message": "bad k\r\n\r\ndata: [DONE]\r\n\r\n', True),
+        ('{"a": 1,\n "b": 2}\n{"a": 3,\n "b": 4}\n', False),
         ('{"message": "bad k [truncated]', True),
         ('data: {"a": 1}\n\ndata: {"message": "bad k', True),
         ('data: {"a": 1}\nid: 1\n\ndata: [DONE]\n\n', False),

@@ -52,14 +52,19 @@ def reports_failure(response: Response, body: Body) -> bool:
         return True
     except ValueError:
         # JSON that the host cut short, or a line or an event for each message.
-        last_event = body.text.rpartition("\ndata:")[2].removeprefix("data:").partition("\n")[0]
-        return _is_cut(body.text) or _is_cut(last_event) or bool(_FAILURE_FLAG.search(body.text))
+        return any(map(_is_cut, (body.text, *_events(body.text)))) or bool(_FAILURE_FLAG.search(body.text))
     # Not in a list, whose rows may be jobs or payments.
     if isinstance(document, dict) and re.fullmatch(_FAILED_STATUS, str(document.get("status"))):
         return True
     # A batch has an answer for each of its requests.
     answers = [each for each in (document if isinstance(document, list) else [document]) if isinstance(each, dict)]
     return any(map(_is_flagged, answers))
+
+
+def _events(stream: str) -> list[str]:
+    """The data of each."""
+    events = re.sub(r"\r\n?", "\n", stream.removeprefix("\ufeff")).split("\n\n")
+    return ["\n".join(re.findall(r"(?m)^data:(.*)", event)) for event in events if "data:" in event]
 
 
 def _is_cut(text: str) -> bool:
